@@ -1,0 +1,27 @@
+package cluster
+
+// Operation is what is done to a node. All of them drain it, and they differ in the last step.
+type Operation string
+
+// The operations.
+const (
+	Drain   Operation = "drain"
+	Remove  Operation = "remove"
+	Replace Operation = "replace"
+	Reboot  Operation = "reboot"
+	Upgrade Operation = "upgrade"
+)
+
+// EndsVM reports whether the node's machine, and the data on it, is lost.
+func (o Operation) EndsVM() bool { return o == Remove || o == Replace }
+
+// Method is how a pod moves.
+type Method string
+
+// The ways to move a pod.
+const (
+	// Evict stops the old pod, and its controller then starts a successor.
+	Evict Method = "evict"
+	// Surge starts the successor first, and evicts the old pod once that is Ready.
+	Surge Method = "surge"
+)

@@ -1,0 +1,141 @@
+// Package optimizer turns a picture of a cluster, a policy and a time into a
+// plan. It does no I/O and reads no clock: the same input gives the same plan.
+package optimizer
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/node-optimizer/node-optimizer/cluster"
+)
+
+// Plan says what to do, and why every other node stays.
+type Plan struct {
+	Version int       `json:"version"`
+	Time    time.Time `json:"time"`
+	Cluster Identity  `json:"cluster"`
+	// Actions are in the order in which they start.
+	Actions []Action `json:"actions"`
+	Kept    []Kept   `json:"kept"`
+	// Skipped is set when a gate holds back the whole run.
+	Skipped *Blocker `json:"skipped,omitempty"`
+	// Saving is the sum over the actions whose prices are known.
+	Saving   *Money   `json:"saving,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Nodes has every node, and those that the plan adds.
+	Nodes []Node `json:"nodes"`
+}
+
+// Identity names the cluster, as far as that is known.
+type Identity struct {
+	Provider string `json:"provider"`
+	Project  string `json:"project,omitempty"`
+	Location string `json:"location,omitempty"`
+	Name     string `json:"name,omitempty"`
+}
+
+// Reason is why a node was picked.
+type Reason string
+
+// The reasons. All but the last two can be ranked in a policy.
+const (
+	Preemptible    Reason = "preemptible"
+	Underused      Reason = "underused"
+	Old            Reason = "old"
+	Outdated       Reason = "outdated"
+	Cheaper        Reason = "cheaper"
+	Named          Reason = "named"
+	RebootRequired Reason = "reboot-required"
+)
+
+// Action is the work on one node.
+type Action struct {
+	Node    string            `json:"node"`
+	NodeUID types.UID         `json:"-"`
+	Pool    string            `json:"pool,omitempty"`
+	Action  cluster.Operation `json:"action"`
+	Reason  Reason            `json:"reason"`
+	// Detail puts figures to the reason.
+	Detail string `json:"detail,omitempty"`
+	// NewNode is added, and Ready, before the drain. The old VM is then removed
+	// from its group. Without it, a replacement recreates the VM after the drain.
+	NewNode *NewNode `json:"newNode,omitempty"`
+	// Moves are in the order in which they start.
+	Moves []Move `json:"moves"`
+	// Jobs are the pods that are left to finish.
+	Jobs   []string `json:"jobs,omitempty"`
+	Saving *Money   `json:"saving,omitempty"`
+}
+
+// NewNode is a node that a plan adds.
+type NewNode struct {
+	// Name stands for the node in the plan; the cloud gives it another.
+	Name  string `json:"name"`
+	Pool  string `json:"pool"`
+	Group string `json:"group,omitempty"`
+	Zone  string `json:"zone,omitempty"`
+}
+
+// Move is one pod's way off its node.
+type Move struct {
+	// Pod is "namespace/name".
+	Pod    string    `json:"pod"`
+	PodUID types.UID `json:"-"`
+	// To is the expected node. The scheduler has the last word.
+	To     string         `json:"to"`
+	Method cluster.Method `json:"method"`
+	// Gap is true if the workload may be without a Ready pod meanwhile.
+	Gap bool `json:"gap,omitempty"`
+	// Tight is true if the successor must be bound before the next move starts.
+	Tight bool `json:"tight,omitempty"`
+}
+
+// Kept is a node that stays.
+type Kept struct {
+	Node     string    `json:"node"`
+	Blockers []Blocker `json:"blockers"`
+}
+
+// Blocker is one reason why a node stays.
+type Blocker struct {
+	Code string `json:"code"`
+	// Pod is the "namespace/name" of the pod concerned, if any.
+	Pod string `json:"pod,omitempty"`
+	// Object is what is at fault, such as "PodDisruptionBudget shop/web".
+	Object  string `json:"object,omitempty"`
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
+}
+
+// Node is a node before and after the plan.
+type Node struct {
+	Name        string           `json:"name"`
+	Pool        string           `json:"pool,omitempty"`
+	Zone        string           `json:"zone,omitempty"`
+	ProviderID  string           `json:"providerID,omitempty"`
+	MachineType string           `json:"machineType,omitempty"`
+	Capacity    cluster.Capacity `json:"capacity,omitempty"`
+	Started     time.Time        `json:"started,omitzero"`
+	// New is true for a node that the plan adds.
+	New         bool   `json:"new,omitempty"`
+	Cost        *Money `json:"cost,omitempty"`
+	Allocatable Load   `json:"allocatable"`
+	// Before and After are all requests, daemons included.
+	Before Load `json:"before"`
+	After  Load `json:"after"`
+}
+
+// Load is an amount of the main resources.
+type Load struct {
+	MilliCPU int64 `json:"milliCPU"`
+	Memory   int64 `json:"memoryBytes"`
+	Pods     int64 `json:"pods"`
+}
+
+// Money is an estimate for a month of 730 hours.
+type Money struct {
+	Monthly  float64 `json:"monthly"`
+	Currency string  `json:"currency"`
+	Source   string  `json:"source"`
+}
