@@ -1,0 +1,148 @@
+// Package state keeps what must outlive a run: the Lease, the journal and the history.
+package state
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/node-optimizer/node-optimizer/cluster"
+)
+
+// Where the state lives, wherever we run, so that a laptop and the CronJob see each other.
+const (
+	Namespace     = "kube-system"
+	LeaseName     = "node-optimizer"
+	ConfigMapName = "node-optimizer-state"
+)
+
+const formatVersion = 1
+
+// State is the stored document. Only the holder of the Lease writes it.
+type State struct {
+	Version int `json:"version"`
+	// Writer is the last run to have held the Lease. It fences off those before it.
+	Writer    string      `json:"writer"`
+	Journal   []*Entry    `json:"journal,omitempty"`
+	Additions []*Addition `json:"additions,omitempty"`
+	// Runs is the history, newest last.
+	Runs           []Run                 `json:"runs,omitempty"`
+	SkipsInARow    int                   `json:"skipsInARow,omitempty"`
+	FailuresInARow int                   `json:"failuresInARow,omitempty"`
+	Nodes          map[string]Backoff    `json:"nodes,omitempty"`
+	Pools          map[string]PoolRecord `json:"pools,omitempty"`
+	Prices         json.RawMessage       `json:"prices,omitempty"`
+
+	// Paused is the reason for a pause. It is stored apart, as anyone may change it at any time.
+	Paused string `json:"-"`
+}
+
+// Phase is how far the work on a node has come, and so what recovery does about it.
+type Phase string
+
+// The phases, in order.
+const (
+	// Draining is undone.
+	Draining Phase = "draining"
+	// Emptied is undone, unless a hook says that it cannot be.
+	Emptied Phase = "emptied"
+	// Calling is settled by looking: the last step may have gone out.
+	Calling Phase = "calling"
+	// Finishing is finished: the last step took effect.
+	Finishing Phase = "finishing"
+	// HandedOver waits for cluster-autoscaler, and is undone at its deadline.
+	HandedOver Phase = "handed-over"
+)
+
+// Entry is the intent to work on one node.
+type Entry struct {
+	Node      string            `json:"node"`
+	UID       types.UID         `json:"uid"`
+	Pool      string            `json:"pool,omitempty"`
+	Operation cluster.Operation `json:"operation"`
+	Phase     Phase             `json:"phase"`
+	// Named is true if a person asked for it.
+	Named bool `json:"named,omitempty"`
+	// Addition is the token of the VM that was added to take this node's place.
+	Addition string `json:"addition,omitempty"`
+	// Hooks holds the memo of each hook that takes part.
+	Hooks map[string]string `json:"hooks,omitempty"`
+	Call  *Call             `json:"call,omitempty"`
+}
+
+// Step is a kind of last step.
+type Step string
+
+// The last steps.
+const (
+	RemoveVM   Step = "remove-vm"
+	RecreateVM Step = "recreate-vm"
+	StopVM     Step = "stop-vm"
+	DeleteNode Step = "delete-node"
+	Maintain   Step = "maintain"
+	KeepCordon Step = "keep-cordon"
+	HandOver   Step = "hand-over"
+)
+
+// Call is a last step, written down before it is sent.
+type Call struct {
+	Step  Step   `json:"step"`
+	Token string `json:"token"`
+	// Expires is the time after which a call that has shown no effect never will.
+	Expires time.Time `json:"expires"`
+	// Deadline is when we stop waiting for the effect to be complete.
+	Deadline time.Time   `json:"deadline"`
+	VM       *cluster.VM `json:"vm,omitempty"`
+	// Members and Boot tell a recreated VM from those before it.
+	Members []string `json:"members,omitempty"`
+	Boot    string   `json:"boot,omitempty"`
+	// Order is a reboot's or an upgrade's own record.
+	Order string `json:"order,omitempty"`
+}
+
+// Addition is the intent to add a VM ahead of a drain.
+type Addition struct {
+	Token      string   `json:"token"`
+	Pool       string   `json:"pool"`
+	Group      string   `json:"group"`
+	Zone       string   `json:"zone"`
+	SizeBefore int      `json:"sizeBefore"`
+	Members    []string `json:"members,omitempty"`
+	// Expires is as in Call, and zero once the cloud has answered.
+	Expires time.Time `json:"expires,omitzero"`
+	// VM and Node are set as they appear.
+	VM   *cluster.VM `json:"vm,omitempty"`
+	Node string      `json:"node,omitempty"`
+	// Used is true once an old node has made way for it. Until then it is taken back.
+	Used bool `json:"used,omitempty"`
+	// Tries counts the failed attempts to take it back.
+	Tries int `json:"tries,omitempty"`
+}
+
+// Entry returns the journal's entry for a node, or nil.
+func (s *State) Entry(node string) *Entry {
+	if i := slices.IndexFunc(s.Journal, func(e *Entry) bool { return e.Node == node }); i >= 0 {
+		return s.Journal[i]
+	}
+	return nil
+}
+
+// Close takes an entry out of the journal.
+func (s *State) Close(entry *Entry) {
+	s.Journal = slices.DeleteFunc(s.Journal, func(e *Entry) bool { return e == entry })
+}
+
+// Addition returns the addition with this token, or nil.
+func (s *State) Addition(token string) *Addition {
+	if i := slices.IndexFunc(s.Additions, func(a *Addition) bool { return a.Token == token }); i >= 0 {
+		return s.Additions[i]
+	}
+	return nil
+}
+
+// CloseAddition takes an addition out of the journal.
+func (s *State) CloseAddition(addition *Addition) {
+	s.Additions = slices.DeleteFunc(s.Additions, func(a *Addition) bool { return a == addition })
+}
