@@ -1,0 +1,121 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes"
+)
+
+// apiResource is one kind of object that a snapshot holds.
+type apiResource struct {
+	schema.GroupVersionKind
+	plural  string
+	list    func(context.Context, metav1.ListOptions) (runtime.Object, error)
+	objects objectList
+}
+
+// resources ties each kind to its list in s and, where client is not nil, to
+// its API call. The order is that of a saved snapshot.
+func (s *Snapshot) resources(client kubernetes.Interface) []apiResource {
+	if client == nil {
+		client = kubernetes.New(nil)
+	}
+	const all = metav1.NamespaceAll
+	core, apps, storage := corev1.SchemeGroupVersion, appsv1.SchemeGroupVersion, storagev1.SchemeGroupVersion
+	return []apiResource{
+		resourceOf(core.WithKind("Node"), "nodes", &s.Nodes, client.CoreV1().Nodes().List),
+		resourceOf(core.WithKind("Pod"), "pods", &s.Pods, client.CoreV1().Pods(all).List),
+		resourceOf(core.WithKind("Namespace"), "namespaces", &s.Namespaces, client.CoreV1().Namespaces().List),
+		resourceOf(core.WithKind("Service"), "services", &s.Services, client.CoreV1().Services(all).List),
+		resourceOf(core.WithKind("ResourceQuota"), "resourcequotas", &s.Quotas, client.CoreV1().ResourceQuotas(all).List),
+		resourceOf(core.WithKind("PersistentVolumeClaim"), "persistentvolumeclaims", &s.Claims,
+			client.CoreV1().PersistentVolumeClaims(all).List),
+		resourceOf(core.WithKind("PersistentVolume"), "persistentvolumes", &s.Volumes, client.CoreV1().PersistentVolumes().List),
+		resourceOf(apps.WithKind("Deployment"), "deployments", &s.Deployments, client.AppsV1().Deployments(all).List),
+		resourceOf(apps.WithKind("ReplicaSet"), "replicasets", &s.ReplicaSets, client.AppsV1().ReplicaSets(all).List),
+		resourceOf(apps.WithKind("StatefulSet"), "statefulsets", &s.StatefulSets, client.AppsV1().StatefulSets(all).List),
+		resourceOf(apps.WithKind("DaemonSet"), "daemonsets", &s.DaemonSets, client.AppsV1().DaemonSets(all).List),
+		resourceOf(batchv1.SchemeGroupVersion.WithKind("Job"), "jobs", &s.Jobs, client.BatchV1().Jobs(all).List),
+		resourceOf(policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget"), "poddisruptionbudgets", &s.Budgets,
+			client.PolicyV1().PodDisruptionBudgets(all).List),
+		resourceOf(networkingv1.SchemeGroupVersion.WithKind("NetworkPolicy"), "networkpolicies", &s.NetworkPolicies,
+			client.NetworkingV1().NetworkPolicies(all).List),
+		resourceOf(storage.WithKind("StorageClass"), "storageclasses", &s.StorageClasses, client.StorageV1().StorageClasses().List),
+		resourceOf(storage.WithKind("CSINode"), "csinodes", &s.CSINodes, client.StorageV1().CSINodes().List),
+		resourceOf(storage.WithKind("CSIDriver"), "csidrivers", &s.CSIDrivers, client.StorageV1().CSIDrivers().List),
+		resourceOf(storage.WithKind("VolumeAttachment"), "volumeattachments", &s.Attachments,
+			client.StorageV1().VolumeAttachments().List),
+	}
+}
+
+func resourceOf[T any, P objectPointer[T], L runtime.Object](kind schema.GroupVersionKind, plural string, field *[]P,
+	list func(context.Context, metav1.ListOptions) (L, error)) apiResource {
+	return apiResource{
+		GroupVersionKind: kind,
+		plural:           plural,
+		list:             func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return list(ctx, o) },
+		objects:          typedList[T, P]{field},
+	}
+}
+
+type apiObject interface {
+	metav1.Object
+	runtime.Object
+}
+
+type objectPointer[T any] interface {
+	*T
+	apiObject
+}
+
+// objectList is one of a snapshot's lists, whatever its type.
+type objectList interface {
+	// add appends an empty object and returns it.
+	add() apiObject
+	len() int
+	at(i int) apiObject
+	truncate(length int)
+	// sort orders by namespace and name, and drops repeats. Its argument chooses between two objects of one name.
+	sort(same func(a, b apiObject) error) error
+}
+
+type typedList[T any, P objectPointer[T]] struct{ items *[]P }
+
+func (l typedList[T, P]) add() apiObject {
+	object := P(new(T))
+	*l.items = append(*l.items, object)
+	return object
+}
+
+func (l typedList[T, P]) len() int            { return len(*l.items) }
+func (l typedList[T, P]) at(i int) apiObject  { return (*l.items)[i] }
+func (l typedList[T, P]) truncate(length int) { *l.items = (*l.items)[:length] }
+
+func (l typedList[T, P]) sort(same func(a, b apiObject) error) (err error) {
+	order := func(a, b P) int {
+		if byNamespace := cmp.Compare(a.GetNamespace(), b.GetNamespace()); byNamespace != 0 {
+			return byNamespace
+		}
+		return cmp.Compare(a.GetName(), b.GetName())
+	}
+	slices.SortFunc(*l.items, order)
+	*l.items = slices.CompactFunc(*l.items, func(a, b P) bool {
+		if order(a, b) != 0 {
+			return false
+		}
+		err = cmp.Or(err, same(a, b))
+		return true
+	})
+	return err
+}
