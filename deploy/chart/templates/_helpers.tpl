@@ -1,0 +1,56 @@
+{{/* The name of our objects. It leaves room for the suffixes of a CronJob's Jobs. */}}
+{{- define "node-optimizer.name" -}}
+{{- $name := ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) (contains .Chart.Name .Release.Name) -}}
+{{- $name | trunc 52 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "node-optimizer.labels" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* Takes (list $ suffix namespace). Either may be empty. */}}
+{{- define "node-optimizer.metadata" -}}
+{{- $root := index . 0 -}}
+metadata:
+  name: {{ list (include "node-optimizer.name" $root) (index . 1) | compact | join "-" }}
+  {{- with index . 2 }}
+  namespace: {{ . | quote }}
+  {{- end }}
+  labels:
+    {{- include "node-optimizer.labels" $root | nindent 4 }}
+{{- end }}
+
+{{/*
+Binds the service account to a new role, and ends where the role's rules begin.
+Takes (list $ suffix namespace); with no namespace the role is cluster-wide.
+*/}}
+{{- define "node-optimizer.grant" -}}
+{{- $root := index . 0 -}}
+{{- $kind := ternary "ClusterRole" "Role" (empty (index . 2)) -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+{{ include "node-optimizer.metadata" . }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ include "node-optimizer.name" $root }}-{{ index . 1 }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "node-optimizer.name" $root }}
+    namespace: {{ $root.Release.Namespace | quote }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+{{ include "node-optimizer.metadata" . }}
+{{- end }}
+
+{{- define "node-optimizer.image" -}}
+{{- with .Values.image -}}
+{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+{{- end -}}
+{{- end }}
+
+{{- define "node-optimizer.scaleNamespace" -}}
+{{ .Values.scale.namespace | default .Release.Namespace }}
+{{- end }}

@@ -1,0 +1,41 @@
+{{- if not .Values.dryRun }}
+{{- $name := include "node-optimizer.name" . }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "node-optimizer.metadata" (list . "" "") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods]
+      - apiGroups: ["", coordination.k8s.io]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [configmaps, leases]
+  matchConditions:
+    - name: only-node-optimizer
+      expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}"
+  validations:
+    # The right to patch a pod would otherwise be the right to change its image.
+    - message: node-optimizer may change only the labels and annotations of a pod
+      reason: Forbidden
+      expression: >-
+        request.operation != "UPDATE" || (
+          object.spec == oldObject.spec &&
+          object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+          object.metadata.?finalizers == oldObject.metadata.?finalizers)
+    - message: node-optimizer may create only its own ConfigMaps and Lease
+      reason: Forbidden
+      expression: >-
+        request.operation != "CREATE" || object.metadata.name.startsWith("node-optimizer")
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+{{ include "node-optimizer.metadata" (list . "" "") }}
+spec:
+  policyName: {{ $name }}
+  validationActions: [Deny]
+{{- end }}

@@ -1,0 +1,50 @@
+{{- if not .Values.dryRun }}
+{{ include "node-optimizer.grant" (list . "act" "") }}
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, watch, patch, delete]
+  # An admission policy confines the patches to labels and annotations.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, watch, patch]
+  - apiGroups: [""]
+    resources: [pods/eviction, events]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, watch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets, daemonsets]
+    verbs: [get, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [get, list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments]
+    verbs: [get, watch]
+---
+{{ include "node-optimizer.grant" (list . "act" "kube-system") }}
+rules:
+  # RBAC cannot hold a create to one name, so an admission policy does.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [node-optimizer-state]
+    verbs: [update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [node-optimizer]
+    verbs: [update]
+{{- end }}

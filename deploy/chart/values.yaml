@@ -1,0 +1,83 @@
+image:
+  # No image is published. Build and push one with `make push IMAGE=...`.
+  repository: node-optimizer
+  # Defaults to the chart's appVersion.
+  tag: ""
+  # "sha256:..." pins the image, and wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# While true, runs only report, and the service account can change nothing.
+dryRun: true
+
+# CronJob starts a run on a schedule. Deployment keeps one process that loops.
+kind: CronJob
+
+cronJob:
+  schedule: "*/15 * * * *"
+  timeZone: Etc/UTC
+  suspend: false
+
+deployment:
+  # The time between runs.
+  every: 5m
+
+# A run that takes longer gives its nodes back and stops.
+deadlineMinutes: 60
+
+# Flags of `node-optimizer run`, without the dashes. For example:
+#   max-nodes: 3
+#   reasons: [underused, old]
+settings: {}
+
+gke:
+  # The Google service account to act as, through Workload Identity.
+  serviceAccount: ""
+eks:
+  # The IAM role to assume, through IRSA. EKS Pod Identity needs nothing here.
+  roleArn: ""
+
+# Each feature below adds only the permissions that it needs.
+
+scale:
+  # Scale Deployments from probes before each plan.
+  enabled: false
+  # Where the Deployments and their autoscaler-config are. Defaults to the release's namespace.
+  namespace: ""
+
+longhorn:
+  # Needed on any cluster that runs Longhorn.
+  enabled: false
+  namespace: longhorn-system
+
+reboots:
+  # Reboot the nodes that ask for it.
+  enabled: false
+
+upgrades:
+  # Advance the NodeUpgrade resources.
+  enabled: false
+
+# Reboots and upgrades start short-lived privileged pods in a namespace of their own.
+host:
+  namespace: node-optimizer-host
+
+serviceAccount:
+  annotations: {}
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+  limits:
+    memory: 1Gi
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
