@@ -49,7 +49,6 @@ scale:
 longhorn:
   # Needed on any cluster that runs Longhorn.
   enabled: false
-  namespace: longhorn-system
 
 reboots:
   # Reboot the nodes that ask for it.
@@ -62,6 +61,12 @@ upgrades:
 # Reboots and upgrades start short-lived privileged pods in a namespace of their own.
 host:
   namespace: node-optimizer-host
+
+kured:
+  # Hold kured's lock during reboots and upgrades. Needed where both run.
+  enabled: false
+  namespace: kube-system
+  name: kured
 
 serviceAccount:
   annotations: {}

@@ -21,6 +21,7 @@ scale: {enabled: true}
 longhorn: {enabled: true}
 reboots: {enabled: true}
 upgrades: {enabled: true}
+kured: {enabled: true}
 `
 )
 

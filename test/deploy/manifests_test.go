@@ -25,6 +25,7 @@ var generated = map[string]struct {
 	"components/scale/rbac.yaml":    {everything, []string{"rbac-scale.yaml"}},
 	"components/longhorn/rbac.yaml": {everything, []string{"rbac-longhorn.yaml"}},
 	"components/host/rbac.yaml":     {everything, []string{"rbac-host.yaml"}},
+	"components/kured/rbac.yaml":    {everything, []string{"rbac-kured.yaml"}},
 	"components/upgrades/rbac.yaml": {everything, []string{"rbac-upgrades.yaml"}},
 }
 

@@ -7,10 +7,10 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - apiGroups: [""]
+      - apiGroups: ["", apps]
         apiVersions: [v1]
         operations: [UPDATE]
-        resources: [pods]
+        resources: [pods, daemonsets]
       - apiGroups: ["", coordination.k8s.io]
         apiVersions: [v1]
         operations: [CREATE]
@@ -20,7 +20,7 @@ spec:
       expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}"
   validations:
     # The right to patch a pod would otherwise be the right to change its image.
-    - message: node-optimizer may change only the labels and annotations of a pod
+    - message: node-optimizer may change only the labels and annotations of pods and DaemonSets
       reason: Forbidden
       expression: >-
         request.operation != "UPDATE" || (
@@ -30,7 +30,8 @@ spec:
     - message: node-optimizer may create only its own ConfigMaps and Lease
       reason: Forbidden
       expression: >-
-        request.operation != "CREATE" || object.metadata.name.startsWith("node-optimizer")
+        request.operation != "CREATE" ||
+        object.metadata.name in ["node-optimizer", "node-optimizer-state", "node-optimizer-scale", "reboot-checks"]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -1,4 +1,4 @@
-{{- if and (not .Values.dryRun) (or .Values.reboots.enabled .Values.upgrades.enabled) }}
+{{- if or .Values.reboots.enabled .Values.upgrades.enabled }}
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -9,8 +9,17 @@ metadata:
 ---
 {{ include "node-optimizer.grant" (list . "host" .Values.host.namespace) }}
 rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [reboot-checks]
+    verbs: [get{{ if not .Values.dryRun }}, update{{ end }}]
+  {{- if not .Values.dryRun }}
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
   # Whoever may create a pod here is root on every node.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [create, delete]
+    verbs: [create, delete, deletecollection]
+  {{- end }}
 {{- end }}

@@ -1,9 +1,9 @@
 {{- if .Values.longhorn.enabled }}
-{{ include "node-optimizer.grant" (list . "longhorn" .Values.longhorn.namespace) }}
+{{ include "node-optimizer.grant" (list . "longhorn" "") }}
 rules:
   - apiGroups: [longhorn.io]
     resources: [nodes, volumes, replicas, shards, settings]
-    verbs: [get, list, watch]
+    verbs: [list]
   {{- if not .Values.dryRun }}
   - apiGroups: [longhorn.io]
     resources: [nodes]

@@ -6,7 +6,10 @@ rules:
     verbs: [get, list]
   {{- if not .Values.dryRun }}
   - apiGroups: [node-optimizer.io]
+    resources: [nodeupgrades]
+    verbs: [create, update]
+  - apiGroups: [node-optimizer.io]
     resources: [nodeupgrades/status]
-    verbs: [update, patch]
+    verbs: [update]
   {{- end }}
 {{- end }}

@@ -1,0 +1,145 @@
+# Generated from deploy/chart by `make manifests`. Do not edit.
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: node-optimizer-act
+  labels:
+    app.kubernetes.io/name: node-optimizer
+    app.kubernetes.io/instance: "node-optimizer"
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, watch, patch, delete]
+  # An admission policy confines the patches to labels and annotations.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, watch, patch]
+  - apiGroups: [""]
+    resources: [pods/eviction, events]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, watch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets, daemonsets]
+    verbs: [get, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [get, list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments]
+    verbs: [get, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: node-optimizer-act
+  labels:
+    app.kubernetes.io/name: node-optimizer
+    app.kubernetes.io/instance: "node-optimizer"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: node-optimizer-act
+subjects:
+  - kind: ServiceAccount
+    name: node-optimizer
+    namespace: "node-optimizer"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: node-optimizer-act
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: node-optimizer
+    app.kubernetes.io/instance: "node-optimizer"
+rules:
+  # RBAC cannot hold a create to one name, so an admission policy does.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [node-optimizer-state]
+    verbs: [update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [node-optimizer]
+    verbs: [update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: node-optimizer-act
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: node-optimizer
+    app.kubernetes.io/instance: "node-optimizer"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: node-optimizer-act
+subjects:
+  - kind: ServiceAccount
+    name: node-optimizer
+    namespace: "node-optimizer"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: node-optimizer
+  labels:
+    app.kubernetes.io/name: node-optimizer
+    app.kubernetes.io/instance: "node-optimizer"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: ["", apps]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods, daemonsets]
+      - apiGroups: ["", coordination.k8s.io]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [configmaps, leases]
+  matchConditions:
+    - name: only-node-optimizer
+      expression: request.userInfo.username == "system:serviceaccount:node-optimizer:node-optimizer"
+  validations:
+    # The right to patch a pod would otherwise be the right to change its image.
+    - message: node-optimizer may change only the labels and annotations of pods and DaemonSets
+      reason: Forbidden
+      expression: >-
+        request.operation != "UPDATE" || (
+          object.spec == oldObject.spec &&
+          object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+          object.metadata.?finalizers == oldObject.metadata.?finalizers)
+    - message: node-optimizer may create only its own ConfigMaps and Lease
+      reason: Forbidden
+      expression: >-
+        request.operation != "CREATE" ||
+        object.metadata.name in ["node-optimizer", "node-optimizer-state", "node-optimizer-scale", "reboot-checks"]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: node-optimizer
+  labels:
+    app.kubernetes.io/name: node-optimizer
+    app.kubernetes.io/instance: "node-optimizer"
+spec:
+  policyName: node-optimizer
+  validationActions: [Deny]
+
