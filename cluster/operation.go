@@ -15,6 +15,9 @@ const (
 // EndsVM reports whether the node's machine, and the data on it, is lost.
 func (o Operation) EndsVM() bool { return o == Remove || o == Replace }
 
+// Restarts reports whether the node goes down for a while and comes back with its data.
+func (o Operation) Restarts() bool { return o == Reboot || o == Upgrade }
+
 // Method is how a pod moves.
 type Method string
 
