@@ -1,0 +1,143 @@
+package cluster
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	annotationSafeToEvict  = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	annotationSafeVolumes  = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+	annotationDoNotDisrupt = "karpenter.sh/do-not-disrupt"
+	annotationDoNotEvict   = "karpenter.sh/do-not-evict"
+	annotationDoNotMerge   = "karpenter.sh/do-not-consolidate"
+	annotationNoEviction   = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
+	annotationKuredReboot  = "weave.works/kured-reboot-in-progress"
+	annotationKuredLock    = "weave.works/kured-node-lock"
+)
+
+// DoNotEvictMark gives the annotation by which another tool protects the pod, or "".
+func DoNotEvictMark(pod *corev1.Pod, now time.Time) string {
+	if len(pod.Annotations) == 0 {
+		return ""
+	}
+	safe := pod.Annotations[annotationSafeToEvict]
+	_, preferNot := pod.Annotations[annotationNoEviction]
+	switch {
+	case safe == "false" || safe == "on-completion":
+		return annotationSafeToEvict
+	case karpenterProtects(pod, now):
+		return annotationDoNotDisrupt
+	case pod.Annotations[annotationDoNotEvict] == "true":
+		return annotationDoNotEvict
+	case preferNot:
+		return annotationNoEviction
+	}
+	return ""
+}
+
+func karpenterProtects(pod *corev1.Pod, now time.Time) bool {
+	value := pod.Annotations[annotationDoNotDisrupt]
+	if value == "" || value == "true" {
+		return value == "true"
+	}
+	length, err := time.ParseDuration(value)
+	return err == nil && length > 0 && (pod.Status.StartTime == nil || now.Before(pod.Status.StartTime.Add(length)))
+}
+
+// SafeToEvict reports whether the pod is marked as movable even without a controller or with local data.
+func SafeToEvict(pod *corev1.Pod) bool {
+	return pod.Annotations[annotationSafeToEvict] == "true"
+}
+
+// MayLoseVolume reports whether the pod's marks allow the loss of this local volume.
+func MayLoseVolume(pod *corev1.Pod, volume string) bool {
+	return SafeToEvict(pod) || slices.Contains(strings.Split(pod.Annotations[annotationSafeVolumes], ","), volume)
+}
+
+// DoNotDisruptMark gives the annotation by which Karpenter's users protect the node, or "".
+func DoNotDisruptMark(node *corev1.Node) string {
+	for _, key := range []string{annotationDoNotDisrupt, annotationDoNotMerge} {
+		if node.Annotations[key] == "true" {
+			return key
+		}
+	}
+	return ""
+}
+
+// LeavingMark gives the mark which says that another tool is taking the node down, or "".
+func LeavingMark(node *corev1.Node) string {
+	if _, rebooting := node.Annotations[annotationKuredReboot]; rebooting {
+		return annotationKuredReboot
+	}
+	return findTaint(node, func(key string) bool {
+		return key == "ToBeDeletedByClusterAutoscaler" || key == "karpenter.sh/disrupted" || key == "karpenter.sh/disruption"
+	})
+}
+
+// StartingMark gives the mark which says that the node is not set up yet, or "".
+func StartingMark(node *corev1.Node) string {
+	const initialized = "karpenter.sh/initialized"
+	if node.Labels[labelKarpenterPool] != "" && node.Labels[initialized] != "true" {
+		return "no label " + initialized
+	}
+	return findTaint(node, func(key string) bool {
+		return key == "node.cloudprovider.kubernetes.io/uninitialized" ||
+			key == "karpenter.sh/unregistered" ||
+			key == "cni.istio.io/not-ready" ||
+			strings.HasSuffix(key, "/agent-not-ready") ||
+			strings.HasPrefix(key, "readiness.k8s.io/") ||
+			strings.HasPrefix(key, "startup-taint.cluster-autoscaler.kubernetes.io/") ||
+			strings.HasPrefix(key, "ignore-taint.cluster-autoscaler.kubernetes.io/")
+	})
+}
+
+// MayGoSoon reports whether the node is marked for interruption, removal or a
+// reboot, so that its room must not be counted on.
+func MayGoSoon(node *corev1.Node) bool {
+	return findTaint(node, func(key string) bool {
+		return key == "DeletionCandidateOfClusterAutoscaler" ||
+			key == "weave.works/kured-node-reboot" ||
+			key == "cloud.google.com/impending-node-termination" ||
+			key == "node.cloudprovider.kubernetes.io/shutdown" ||
+			key == corev1.TaintNodeOutOfService ||
+			strings.HasPrefix(key, "aws-node-termination-handler/")
+	}) != ""
+}
+
+func findTaint(node *corev1.Node, matches func(key string) bool) string {
+	for _, taint := range node.Spec.Taints {
+		if matches(taint.Key) {
+			return taint.Key
+		}
+	}
+	return ""
+}
+
+// KuredLockHolders names the nodes that hold kured's lock on this DaemonSet.
+func KuredLockHolders(daemons *appsv1.DaemonSet, now time.Time) []string {
+	type lock struct {
+		NodeID  string
+		Created time.Time
+		TTL     time.Duration
+	}
+	var value struct {
+		lock
+		Locks []lock
+	}
+	if json.Unmarshal([]byte(daemons.Annotations[annotationKuredLock]), &value) != nil {
+		return nil
+	}
+	var holders []string
+	for _, l := range append(value.Locks, value.lock) {
+		if l.NodeID != "" && (l.TTL == 0 || now.Before(l.Created.Add(l.TTL))) {
+			holders = append(holders, l.NodeID)
+		}
+	}
+	return holders
+}
