@@ -1,5 +1,14 @@
 package cluster
 
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
 // The marks that node-optimizer sets, and the one that its users set.
 const (
 	// AnnotationClaim is on a node that a run has cordoned or added. Its value
@@ -18,3 +27,72 @@ const (
 	AnnotationScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 	LabelExcludeFromBalancers   = "node.kubernetes.io/exclude-from-external-load-balancers"
 )
+
+// ClaimVersion is the format of a Claim.
+const ClaimVersion = 1
+
+// FieldManager is the name under which the API server records our writes.
+const FieldManager = "node-optimizer"
+
+// Claim is the value of AnnotationClaim.
+type Claim struct {
+	Version int `json:"version"`
+	// UID is that of the Node that was claimed.
+	UID types.UID `json:"uid"`
+	// Draining is false on a new node, which is only kept from cluster-autoscaler.
+	Draining bool `json:"draining,omitempty"`
+	// Cordoned is true if the node had no cordon until we set one.
+	Cordoned bool `json:"cordoned,omitempty"`
+	// ScaleDown and Balancers are set while AnnotationScaleDownDisabled and
+	// LabelExcludeFromBalancers are "true" by our doing.
+	ScaleDown *Replaced `json:"scaleDownDisabled,omitempty"`
+	Balancers *Replaced `json:"excludedFromBalancers,omitempty"`
+}
+
+// Replaced is what a label or annotation was before we set it.
+type Replaced struct {
+	// Was is nil if the key was absent.
+	Was *string `json:"was,omitempty"`
+}
+
+// ClaimOf returns our claim on the node, or nil if there is none.
+func ClaimOf(node *corev1.Node) (*Claim, error) {
+	text, found := node.Annotations[AnnotationClaim]
+	if !found {
+		return nil, nil
+	}
+	claim := &Claim{}
+	err := json.Unmarshal([]byte(text), claim)
+	switch {
+	case claim.Version > ClaimVersion:
+		return nil, fmt.Errorf("node %s was claimed by a newer node-optimizer (format %d; this one reads %d): run `undo` with that version",
+			node.Name, claim.Version, ClaimVersion)
+	case err != nil || claim.Version < 1:
+		return nil, fmt.Errorf("annotation %s of node %s is not as node-optimizer writes it: remove it, and uncordon the node if it should take pods",
+			AnnotationClaim, node.Name)
+	}
+	return claim, nil
+}
+
+// CordonedByUs reports whether the node has a cordon, and that cordon is ours to lift.
+func CordonedByUs(node *corev1.Node) bool {
+	claim, _ := ClaimOf(node)
+	if claim == nil || !claim.Cordoned || !node.Spec.Unschedulable {
+		return false
+	}
+	if claim.UID != node.UID {
+		return true // the Node was made anew from the old one, so its managers tell nothing
+	}
+	// Someone who lifted our cordon and set their own has become the field's manager.
+	theirs := false
+	for _, entry := range node.ManagedFields {
+		if entry.FieldsV1 == nil || !strings.Contains(entry.FieldsV1.GetRawString(), `"f:unschedulable"`) {
+			continue
+		}
+		if entry.Manager == FieldManager {
+			return true
+		}
+		theirs = true
+	}
+	return !theirs
+}

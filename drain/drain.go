@@ -1,8 +1,11 @@
 // Package drain empties one node without a gap, or puts it back.
+//
+// A caller goes through Cordon, Empty, Retire and Verify, and calls Restore
+// after any error. Every write carries the mark that undoes it, so Restore also
+// works in another process, after this one was killed.
 package drain
 
 import (
-	"context"
 	"errors"
 	"time"
 
@@ -11,10 +14,12 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/node-optimizer/node-optimizer/cluster"
+	"github.com/node-optimizer/node-optimizer/drain/internal/live"
 )
 
 // Drainer drains nodes.
 type Drainer struct {
+	// Client should allow bursts: a drain makes about ten requests for each workload.
 	Client kubernetes.Interface
 	// MoveTimeout bounds the wait for one successor; grace periods come on top.
 	MoveTimeout time.Duration
@@ -63,24 +68,28 @@ var ErrUncordoned = errors.New("someone uncordoned the node")
 // ErrNodeGone marks a node that no longer exists under its UID.
 var ErrNodeGone = errors.New("the node is gone")
 
-// Cordon claims the node: it cordons it and keeps cluster-autoscaler off it. It is safe to repeat.
-func (d *Drainer) Cordon(ctx context.Context, node string, uid types.UID) error { panic("pending") }
+// The values of Event.Step.
+const (
+	stepSurging = "surging"
+	stepEvicted = "evicted"
+	stepMoved   = "moved"
+	stepWaiting = "waiting"
+)
 
-// Protect claims a new node without a cordon, to keep cluster-autoscaler off it.
-func (d *Drainer) Protect(ctx context.Context, node string, uid types.UID) error { panic("pending") }
+func (d *Drainer) report(event Event) {
+	if d.Progress != nil {
+		d.Progress(event)
+	}
+}
 
-// Empty carries out the moves and waits for Jobs. After an error the caller calls Restore.
-func (d *Drainer) Empty(ctx context.Context, node string, uid types.UID, moves []Move) error { panic("pending") }
-
-// Retire readies an empty node for its machine to go down: out of load balancers, volumes detached.
-func (d *Drainer) Retire(ctx context.Context, node string, uid types.UID) error { panic("pending") }
-
-// Verify looks, with fresh reads, that the node is still ours, cordoned and empty.
-func (d *Drainer) Verify(ctx context.Context, node string, uid types.UID) error { panic("pending") }
-
-// Restore undoes all that we did to the node of this name and its pods, going
-// by our marks alone. It is safe to repeat, and a missing node is no error.
-func (d *Drainer) Restore(ctx context.Context, node string) error { panic("pending") }
-
-// Leave drops our marks but keeps the cordon, as if a person had set it.
-func (d *Drainer) Leave(ctx context.Context, node string) error { panic("pending") }
+// announcer returns a function that reports a wait, once for each reason in a row.
+func (d *Drainer) announcer(about Event) func(live.Wait) live.Wait {
+	about.Step = stepWaiting
+	return func(wait live.Wait) live.Wait {
+		if message := "waiting for " + wait.For; wait.For != "" && message != about.Message {
+			about.Message = message
+			d.report(about)
+		}
+		return wait
+	}
+}
