@@ -51,9 +51,14 @@ func (r *Reader) Read(ctx context.Context, probe Probe, target Target) (float64,
 	if nginx, pauses := probe.(*Nginx); pauses {
 		timeout += time.Duration(nginx.Reads-1) * time.Duration(nginx.Pause)
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	deadline := time.Now().Add(timeout)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	return probe.read(ctx, r, target)
+	reading, err := probe.read(ctx, r, target)
+	if err != nil && !time.Now().Before(deadline) {
+		return 0, fmt.Errorf("no answer within %s (--probe-timeout): %w", timeout, err)
+	}
+	return reading, err
 }
 
 // sum reads all the sources at once, and fails if any of them does.
