@@ -68,7 +68,8 @@ func NodeReady(node *corev1.Node) bool {
 func IsControlPlane(node *corev1.Node) bool {
 	_, current := node.Labels["node-role.kubernetes.io/control-plane"]
 	_, retired := node.Labels["node-role.kubernetes.io/master"]
-	return current || retired
+	_, etcd := node.Labels["node-role.kubernetes.io/etcd"]
+	return current || retired || etcd
 }
 
 // Key is an object's "namespace/name".

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -66,6 +67,9 @@ func (e *emptying) run(plan []Move) error {
 	}
 	go e.guard()
 
+	if err := e.awaitTaint(); err != nil {
+		return err
+	}
 	if err := e.carryOut(e.moves, e.awaitJobs); err != nil {
 		return err
 	}
@@ -97,6 +101,25 @@ func (e *emptying) carryOut(moves []*move, tasks ...func() error) error {
 	}
 	running.Wait()
 	return context.Cause(e.scope)
+}
+
+// wakeMoves tells every move that another has got further.
+func (e *emptying) wakeMoves() {
+	for _, move := range e.moves {
+		move.workload.Changed.Fire()
+	}
+}
+
+// awaitTaint lets the node controller follow the cordon with its taint, which is
+// what a topology spread with nodeTaintsPolicy: Honor goes by.
+func (e *emptying) awaitTaint() error {
+	return live.Until(e.scope, &e.changed, e.MoveTimeout, func() (live.Wait, error) {
+		node, found := e.nodes.Get(e.uid)
+		if found && slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnschedulable }) {
+			return live.Wait{}, nil
+		}
+		return live.For("the controller manager to taint the cordoned node"), nil
+	})
 }
 
 // guard stops the drain as soon as check fails.

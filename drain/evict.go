@@ -57,10 +57,9 @@ func (m *move) evict() error {
 		}
 		break
 	}
+	m.evicted.Store(true)
 	if m.surplus.Swap(false) {
-		for _, other := range m.drain.moves {
-			other.workload.Changed.Fire()
-		}
+		m.drain.wakeMoves()
 	} else {
 		m.leave()
 	}

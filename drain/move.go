@@ -32,7 +32,7 @@ type move struct {
 	// started, and its successor is bound at placed.
 	yielded, started, placed, done milestone
 	// begun is set just before the first write, and surplus while a released pod may still serve.
-	begun, surplus atomic.Bool
+	begun, surplus, evicted atomic.Bool
 
 	// nth is the pod's place among those that left the workload, at leftAt.
 	nth    int
@@ -40,7 +40,7 @@ type move struct {
 	// sick is true if the pod was not Ready when it was evicted.
 	sick bool
 	// goneAt is when the old pod was first seen to be gone.
-	goneAt time.Time
+	goneAt atomic.Pointer[time.Time]
 }
 
 func newMove(drain *emptying, planned Move, pod *corev1.Pod, earlier []*move) *move {

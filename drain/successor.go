@@ -22,8 +22,9 @@ const (
 // arrival waits, after the eviction, for the old pod to be gone and the new one to serve.
 func (m *move) arrival(status workload.Status) (live.Wait, error) {
 	dead := m.drain.dead()
-	if m.goneAt.IsZero() && (m.current() == nil || dead) {
-		m.goneAt = time.Now()
+	if m.goneAt.Load() == nil && (m.current() == nil || dead) {
+		m.goneAt.Store(new(time.Now()))
+		m.drain.wakeMoves()
 	}
 	// A successor may need the name or the disk of a dead node's pod, which are free only once the node is removed.
 	if !m.surges() && (!dead || !m.sick) {
@@ -31,7 +32,7 @@ func (m *move) arrival(status workload.Status) (live.Wait, error) {
 			return wait, err
 		}
 	}
-	if m.goneAt.IsZero() {
+	if m.goneAt.Load() == nil {
 		return live.For("it to stop"), nil
 	}
 	return live.Wait{}, nil
@@ -72,23 +73,34 @@ func (m *move) successor(status workload.Status) (live.Wait, error) {
 		if m.surges() && status.Refused != "" && expired(m.leftAt.Add(quotaPatience)) {
 			return wait, fmt.Errorf("its successor cannot be created: %s", status.Refused)
 		}
-		if m.workload.Opaque() && !m.goneAt.IsZero() && expired(m.goneAt.Add(min(opaquePatience, m.drain.MoveTimeout/2))) {
+		if gone := m.goneAt.Load(); gone != nil && m.workload.Opaque() && expired(gone.Add(min(opaquePatience, m.drain.MoveTimeout/2))) {
 			return live.Wait{}, nil
 		}
 	}
 	return wait, nil
 }
 
-// schedulableBy returns when the scheduler's refusal of a successor is final:
-// at once, unless it may be waiting for a volume to be made or the old pod to go.
+// schedulableBy returns when the scheduler's refusal of a successor is final: at
+// once, unless it may be waiting for a volume to be made or an evicted pod to go.
 func (m *move) schedulableBy(successor workload.Member) (at time.Time, known bool) {
-	switch {
-	case successor.Exclusive && !m.surges():
-		return m.goneAt.Add(schedulerPatience), !m.goneAt.IsZero()
-	case successor.Provisions:
-		return m.leftAt.Add(schedulerPatience), true
+	at = m.leftAt
+	if successor.Provisions {
+		at = at.Add(schedulerPatience)
 	}
-	return m.leftAt, true
+	for _, other := range m.drain.moves {
+		mayBar := successor.Repels || workload.Repels(other.pod) || successor.Claims && other == m
+		if !mayBar || !other.evicted.Load() {
+			continue
+		}
+		gone := other.goneAt.Load()
+		if gone == nil {
+			return at, false
+		}
+		if retried := gone.Add(schedulerPatience); retried.After(at) {
+			at = retried
+		}
+	}
+	return at, true
 }
 
 func (m *move) cameBack(successor, node string) error {

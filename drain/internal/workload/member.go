@@ -19,10 +19,9 @@ type Member struct {
 	Node string
 	// Unschedulable is the scheduler's reason for finding no node, or empty.
 	Unschedulable string
-	// Exclusive is true if the pod may be unschedulable only because its predecessor still exists.
-	Exclusive bool
-	// Provisions is true if the pod is unschedulable until a volume has been made for it.
-	Provisions bool
+	// Repels is true for a required anti-affinity, Claims for a PersistentVolumeClaim,
+	// and Provisions for a volume that is made for the pod.
+	Repels, Claims, Provisions bool
 
 	ready      bool
 	readySince time.Time
@@ -34,7 +33,7 @@ func (w *Workload) member(pod *corev1.Pod) (Member, bool) {
 	if pod.DeletionTimestamp != nil || cluster.RoleOf(pod) == cluster.RoleFinished || !w.Owns(pod) {
 		return Member{}, false
 	}
-	member := Member{UID: pod.UID, Name: pod.Name, Node: pod.Spec.NodeName, ready: cluster.PodReady(pod)}
+	member := Member{UID: pod.UID, Name: pod.Name, Node: pod.Spec.NodeName, Repels: Repels(pod), ready: cluster.PodReady(pod)}
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodReady {
 			member.readySince = condition.LastTransitionTime.Time
@@ -43,11 +42,8 @@ func (w *Workload) member(pod *corev1.Pod) (Member, bool) {
 			member.Unschedulable = condition.Message
 		}
 	}
-	if affinity := pod.Spec.Affinity; affinity != nil && affinity.PodAntiAffinity != nil {
-		member.Exclusive = len(affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
-	}
 	for _, volume := range pod.Spec.Volumes {
-		member.Exclusive = member.Exclusive || volume.PersistentVolumeClaim != nil
+		member.Claims = member.Claims || volume.PersistentVolumeClaim != nil
 		member.Provisions = member.Provisions || volume.Ephemeral != nil
 	}
 	for name, service := range w.services {
@@ -56,6 +52,12 @@ func (w *Workload) member(pod *corev1.Pod) (Member, bool) {
 		}
 	}
 	return member, true
+}
+
+// Repels reports whether the pod has a required anti-affinity.
+func Repels(pod *corev1.Pod) bool {
+	affinity := pod.Spec.Affinity
+	return affinity != nil && affinity.PodAntiAffinity != nil && len(affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
 }
 
 // Owns reports whether the pod is the workload's, in any of its revisions.
