@@ -132,8 +132,6 @@ func TestPrometheus(t *testing.T) {
 		"scalar(misspelt)":           "NaN",
 		"-sum(jobs)":                 "no load",
 		"sum(jobs":                   "parse error",
-
-		"clamp_max(quantile(2, jobs), 0)": "may be partial",
 	} {
 		expect(t, reader, query(text, "metrics"), probe.Target{}, want)
 	}
@@ -142,20 +140,22 @@ func TestPrometheus(t *testing.T) {
 	expect(t, reader, &probe.Prometheus{URL: "http://scaler:" + password + "@127.0.0.1:1", Query: "up"}, probe.Target{}, "refused")
 }
 
-func TestATokenGoesOnlyToItsOwnServer(t *testing.T) {
+func TestPrometheusBehindAGateway(t *testing.T) {
 	t.Parallel()
 	var server *httptest.Server
 	server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case strings.HasPrefix(r.URL.Path, "/moved"):
 			http.Redirect(w, r, server.URL, http.StatusTemporaryRedirect)
+		case strings.HasPrefix(r.URL.Path, "/partial"):
+			fmt.Fprint(w, `{"status": "success", "warnings": ["a store is down"], "data": {"resultType": "scalar", "result": [1, "0"]}}`)
 		case r.Header.Get("Authorization") == "Bearer "+password && r.Header.Get("X-Scope-OrgID") == "shop":
 			fmt.Fprint(w, `{"status": "success", "data": {"resultType": "scalar", "result": [1, "4"]}}`)
 		}
 	}))
 	defer server.Close()
 	reader := newReader(t, map[string]string{"mimir/token": password + "\n"})
-	for path, want := range map[string]any{"": 4, "/moved": "307"} {
+	for path, want := range map[string]any{"": 4, "/moved": "307", "/partial": "a store is down"} {
 		expect(t, reader, &probe.Prometheus{
 			URL: server.URL + path, Query: "up", Credentials: "mimir", Headers: map[string]string{"x-scope-orgid": "shop"},
 		}, probe.Target{}, want)
