@@ -140,6 +140,9 @@ type Misfit struct {
 	// Chance is true if the pod fits only when the scheduler's choices for
 	// earlier pods happen to leave it room.
 	Chance bool
+	// Returns is true if the pod tolerates the cordon, so that the scheduler
+	// may put it on a node that is being drained.
+	Returns bool
 }
 
 // Refusal is why the pods of a candidate cannot go.

@@ -1,0 +1,126 @@
+package fit
+
+import "math"
+
+// gate is a rule with its pods counted, as they stand at one moment.
+type gate struct {
+	reason  reason
+	domains []int32
+	// counts is by domain, and is zero except for those in touched.
+	counts  []int32
+	touched []int32
+	// A node passes if its domain holds from least to most pods.
+	least, most int32
+	// unlabelled is the verdict on a node that is in no domain.
+	unlabelled reason
+}
+
+func (g *gate) verdict(n nodeID) reason {
+	domain := g.domains[n]
+	if domain < 0 {
+		return g.unlabelled
+	}
+	if count := g.counts[domain]; count < g.least || count > g.most {
+		return g.reason
+	}
+	return admitted
+}
+
+// raiseGates counts for each rule of the pod. The gates hold until the next call.
+func (s *state) raiseGates(id podID) []gate {
+	p := &s.pods[id]
+	used := 0
+	raise := func(rules []rule) {
+		for i := range rules {
+			if used == len(s.gates) {
+				s.gates = append(s.gates, gate{counts: make([]int32, len(s.nodes))})
+			}
+			s.raise(&s.gates[used], &rules[i], id)
+			used++
+		}
+	}
+	raise(p.class.rules)
+	waiveAffinityOfFirstPod(s.gates[:used], p.class.rules)
+	if p.storage != nil {
+		raise(p.storage.rules)
+	}
+	return s.gates[:used]
+}
+
+func (s *state) raise(g *gate, r *rule, id podID) {
+	for _, domain := range g.touched {
+		g.counts[domain] = 0
+	}
+	*g = gate{reason: r.reason, domains: r.topology.domains, counts: g.counts, touched: g.touched[:0]}
+	for _, other := range r.pods {
+		if other != id {
+			s.count(g, r, other)
+		}
+	}
+	if r.released {
+		s.count(g, r, id)
+	}
+	s.work += len(r.pods)
+	switch {
+	case r.spread != nil:
+		g.unlabelled = spreadLabelMissing
+		g.most = s.leastInADomain(g, r.spread) + r.spread.maxSkew
+		if r.self {
+			g.most--
+		}
+	case r.reason == affinityUnmet:
+		g.unlabelled, g.least, g.most = affinityUnmet, 1, math.MaxInt32
+	}
+}
+
+func (s *state) count(g *gate, r *rule, id podID) {
+	n := s.where[id]
+	if n == nowhere || g.domains[n] < 0 {
+		return
+	}
+	if r.spread != nil {
+		if p := &s.pods[id]; !s.inSpread(r.spread, n) || n == p.home && p.DeletionTimestamp != nil {
+			return
+		}
+	}
+	domain := g.domains[n]
+	if g.counts[domain] == 0 {
+		g.touched = append(g.touched, domain)
+	}
+	g.counts[domain]++
+}
+
+func (s *state) inSpread(r *spread, n nodeID) bool {
+	return r.includes[n] && s.status[n] != absent && (s.status[n] == open || !r.skipsCordoned)
+}
+
+func (s *state) leastInADomain(g *gate, r *spread) int32 {
+	if len(g.touched) == 0 || len(g.touched) < int(r.minDomains) {
+		return 0
+	}
+	if len(g.touched) < r.count {
+		for n, domain := range g.domains {
+			if s.inSpread(r, nodeID(n)) && g.counts[domain] == 0 {
+				return 0
+			}
+		}
+	}
+	least := int32(math.MaxInt32)
+	for _, domain := range g.touched {
+		least = min(least, g.counts[domain])
+	}
+	return least
+}
+
+// waiveAffinityOfFirstPod lets the first of some pods that want to be together
+// go anywhere.
+func waiveAffinityOfFirstPod(gates []gate, rules []rule) {
+	for i := range gates {
+		if gates[i].reason == affinityUnmet && (len(gates[i].touched) > 0 || !rules[i].self) {
+			return
+		}
+	}
+	for i := range gates {
+		gates[i].least = 0
+	}
+}

@@ -1,0 +1,86 @@
+package fit
+
+import "slices"
+
+func (s *selection) outcome(jobs []*job) *Outcome {
+	out := &Outcome{Refused: map[*Candidate]Refusal{}}
+	moves := map[*drain][]Move{}
+	t := s.expect(s.plan, func(d *drain, index int, q *query, to nodeID) {
+		move := Move{Pod: q.pod.Pod, To: s.nodes[to].Name, Surge: d.movers[index].surge, Tight: q.tight(d.movers[index+1:])}
+		moves[d] = append(moves[d], move)
+	})
+	for _, j := range s.plan {
+		for i := range j.drains {
+			d := &j.drains[i]
+			out.Drains = append(out.Drains, Drain{Evacuation: *d.Evacuation, Candidate: j.Candidate, Moves: moves[d]})
+		}
+	}
+	out.After = s.usage()
+	t.by.sample = quickSample
+	for _, j := range jobs {
+		if s.clashes(j) {
+			continue
+		}
+		if r := s.whyNot(t, j); r != nil {
+			out.Refused[j.Candidate] = *r
+		}
+	}
+	return out
+}
+
+// whyNot gives nil for a job that only the limits keep out.
+func (s *selection) whyNot(t *trial, j *job) *Refusal {
+	if r := t.objections(j); r != nil {
+		return r
+	}
+	if j.refusal != nil || !s.limits.Allows(j.Candidate) {
+		return j.refusal
+	}
+	// The search ended before it could prove this job.
+	var r refusal
+	for _, other := range slices.Concat([]*job{j}, s.plan) {
+		if movers := other.drains[0].movers; len(movers) > 0 {
+			s.explain(&r, movers[0], t.by)
+			break
+		}
+	}
+	return &r.Refusal
+}
+
+// objections says why a job cannot be added to what was played, or gives nil.
+func (t *trial) objections(j *job) *Refusal {
+	t.explains = true
+	defer t.rewind(t.mark())
+	if f := t.extend(j); f != nil && len(f.refusal.Misfits)+len(f.refusal.Crowded) > 0 {
+		return &f.refusal
+	}
+	return nil
+}
+
+// Check says why an evacuation could not be made even on its own, or gives nil.
+// It is for explaining nodes that something else keeps, and is cheap enough to
+// call for every node, unless the evacuation adds one.
+func (m *Model) Check(evacuation Evacuation) *Refusal {
+	c := &Candidate{Evacuations: []Evacuation{evacuation}}
+	m = m.withNewNodes(c.Evacuations)
+	t := trial{state: m.state, by: rigor{sample: quickSample}.scheduler(0)}
+	t.cursor = 0
+	return t.objections(m.newJob(c))
+}
+
+func (s *state) usage() map[string]Usage {
+	byNode := make([]Usage, len(s.nodes))
+	for id, n := range s.where {
+		if p := &s.pods[id]; n != nowhere && p.home != nowhere {
+			byNode[n].add(p.demandOn(n).Load, p.daemon)
+		}
+	}
+	usage := make(map[string]Usage, len(s.nodes))
+	for n, used := range byNode {
+		if s.status[n] != absent {
+			used.Allocatable = s.nodes[n].usage.Allocatable
+			usage[s.nodes[n].Name] = used
+		}
+	}
+	return usage
+}

@@ -1,0 +1,134 @@
+package fit
+
+import (
+	"math"
+	"math/rand/v2"
+)
+
+// scheduler is one way in which the real scheduler's choices could fall. Its
+// scores for resources and node preferences are modelled. Noise stands for the
+// others: soft spreading, preferred pod affinity, images, and ties.
+type scheduler struct {
+	weights
+	// noise is the most points that chance adds to a node's score.
+	noise float64
+	// biased gives a node the same noise for every pod, as a cached image would.
+	biased bool
+	// sample is how many passing nodes are compared.
+	sample int
+	// margin is how many spare slots a pod needs, for its place not to be luck.
+	margin int
+	// strays lets pods land on nodes whose room is not counted on.
+	strays bool
+	// lingers leaves removed nodes in the cluster, cordoned.
+	lingers bool
+	// keepsHeadroom steers pods away from pools that would be left too full.
+	keepsHeadroom bool
+	random        rand.PCG
+	offset        uint64
+}
+
+// weights turn the shares of a node's CPU and memory that are free into points.
+type weights struct {
+	free, imbalance, formerImbalance float64
+}
+
+var (
+	// Older schedulers score a node's balance with the pod, and newer ones the
+	// change in its balance.
+	balanceAfter  = weights{free: 50, imbalance: 50}
+	balanceChange = weights{free: 50, imbalance: 25, formerImbalance: 25}
+)
+
+// score converts each product, which keeps a compiler from fusing it with the
+// sum: plans must be the same on every processor.
+func (w weights) score(r *room, cpu, memory float64) float64 {
+	cpuLeft, memoryLeft := float64((r.cpu-cpu)*r.perCPU), float64((r.memory-memory)*r.perMemory)
+	points := float64(w.free*(cpuLeft+memoryLeft)) - float64(w.imbalance*math.Abs(cpuLeft-memoryLeft))
+	if w.formerImbalance != 0 {
+		points += float64(w.formerImbalance * math.Abs(float64(r.cpu*r.perCPU)-float64(r.memory*r.perMemory)))
+	}
+	return points
+}
+
+func (s *scheduler) weightsFor(c *class) weights {
+	w := s.weights
+	if c.packs {
+		w.free = -w.free
+	}
+	return w
+}
+
+const noiseSpan = 1 << 12
+
+// noiseTable holds fixed random shares. Each search reads a window of it.
+var noiseTable = func() (table [2 * noiseSpan]float64) {
+	random := rand.New(rand.NewPCG(1, 1)) //nolint:gosec // Plans must be repeatable.
+	for i := range table {
+		table[i] = random.Float64()
+	}
+	return table
+}()
+
+func (s *scheduler) nextNoise() *[noiseSpan]float64 {
+	if !s.biased || s.offset == 0 {
+		s.offset = s.random.Uint64() % noiseSpan
+	}
+	return (*[noiseSpan]float64)(noiseTable[s.offset:])
+}
+
+// rigor is how hard a plan is tested. A small plan can afford many trials. A
+// large one gets a few, and must pass them with room to spare instead.
+type rigor struct {
+	trials, margin, sample int
+	// wild adds trials in which any node that passes may be chosen. Over many
+	// moves that would only be noise of a strength that no cluster has.
+	wild bool
+}
+
+const (
+	workPerProof           = 4_000_000
+	fewestTrials           = 4
+	mostTrials             = 256
+	trialsInPlaceOfMargin  = 24
+	spareSlots             = 4
+	mostMovesForWildTrials = 110
+)
+
+func rigorFor(moves, nodes int) rigor {
+	// This is the scheduler's default for percentageOfNodesToScore.
+	sample := max(100, nodes*max(5, 50-nodes/125)/100)
+	r := rigor{sample: sample, wild: moves <= mostMovesForWildTrials}
+	r.trials = min(mostTrials, max(fewestTrials, workPerProof/max(1, moves*(min(nodes, sample)+searchOverhead))))
+	if r.trials < trialsInPlaceOfMargin {
+		r.margin = spareSlots
+	}
+	if moves == 0 {
+		r.trials = 1
+	}
+	return r
+}
+
+// scheduler gives the scheduler of a trial. That of trial 0 is the expected one.
+func (r rigor) scheduler(trial int) *scheduler {
+	s := &scheduler{weights: balanceAfter, sample: r.sample, margin: r.margin}
+	if trial == 0 {
+		s.keepsHeadroom = true
+		return s
+	}
+	s.random.Seed(uint64(trial), 0) //nolint:gosec // A trial's number is small.
+	if trial%2 == 0 {
+		s.weights = balanceChange
+	}
+	s.noise = [...]float64{5, 30, 15}[trial%3]
+	s.lingers = trial%4 < 2
+	s.strays = trial%5 == 3
+	if r.wild && trial >= 8 {
+		s.noise = [...]float64{100, 1000, 10000}[trial%3]
+		s.biased = trial%7 < 2
+		if trial%11 == 0 {
+			s.free, s.noise = -s.free, 5
+		}
+	}
+	return s
+}

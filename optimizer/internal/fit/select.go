@@ -1,0 +1,247 @@
+package fit
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	// A search may take this many steps for each pod, and at least leastWork.
+	workPerPod = 3000
+	leastWork  = 60_000_000
+	// quickSample is how many nodes are compared where only a guess is needed.
+	quickSample = 32
+)
+
+// selection is the search for a plan. It goes in rounds: a quick pass grows
+// the plan by a batch of jobs, and trials then cut the batch down until the
+// plan holds. Only what has passed all its trials is ever returned.
+type selection struct {
+	*state
+	limits Limits
+	// plan holds the jobs of the classes that are done.
+	plan []*job
+	// busy is by node, and true for those of a job that is taken.
+	busy []bool
+}
+
+// Select takes what it can of each class in turn. All the nodes taken are
+// cordoned from the start. Nil limits allow everything. To prove given drains
+// in a given order, pass one class that is InOrder.
+func (m *Model) Select(classes []Class, limits Limits) *Outcome {
+	var evacuations []Evacuation
+	for _, class := range classes {
+		for _, c := range class.Candidates {
+			evacuations = append(evacuations, c.Evacuations...)
+		}
+	}
+	m = m.withNewNodes(evacuations)
+	defer m.state.rest()
+	if limits == nil {
+		limits = noLimits{}
+	}
+	s := &selection{state: m.state, limits: limits, busy: make([]bool, len(m.nodes))}
+	var all []*job
+	for _, class := range classes {
+		jobs := make([]*job, len(class.Candidates))
+		for i, c := range class.Candidates {
+			jobs[i] = m.newJob(c)
+		}
+		if !class.InOrder {
+			rank(jobs)
+		}
+		s.plan = s.take(jobs, class.InOrder)
+		all = append(all, jobs...)
+	}
+	return s.outcome(all)
+}
+
+type noLimits struct{}
+
+func (noLimits) Allows(*Candidate) bool { return true }
+func (noLimits) Take(*Candidate)        {}
+func (noLimits) Release(*Candidate)     {}
+
+// rank puts first the jobs that gain most for their moves. A hard pod counts
+// for more, since it uses up the large gaps that later jobs need.
+func rank(jobs []*job) {
+	var moves, burden float64
+	for _, j := range jobs {
+		moves, burden = moves+float64(j.moves), burden+j.burden
+	}
+	a, b := tune("a", 0.5), tune("b", 0)
+	average := max(burden, 1e-9) / max(moves, 1)
+	merit := func(j *job) float64 {
+		return j.Worth / (0.5 + float64(j.moves) + float64(a*j.burden/average) + float64(b*j.hardest/average))
+	}
+	slices.SortStableFunc(jobs, func(a, b *job) int { return cmp.Compare(merit(b), merit(a)) })
+}
+
+// take gives the plan with as many of the jobs added as hold.
+func (s *selection) take(jobs []*job, inOrder bool) []*job {
+	planned := func() []*job {
+		taken := slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return !j.taken })
+		if !inOrder {
+			// Large gaps are the first to go, so the hardest pods cannot wait.
+			slices.SortStableFunc(taken, func(a, b *job) int {
+				return cmp.Or(compareBools(a.moves > 0, b.moves > 0), cmp.Compare(b.hardest, a.hardest))
+			})
+		}
+		return slices.Concat(s.plan, taken)
+	}
+	deadline := s.work + max(leastWork, int(tune("work", workPerPod))*len(s.pods))
+	for s.work < deadline {
+		batch := s.grow(planned(), jobs)
+		if len(batch) == 0 {
+			break
+		}
+		debug("grown", len(batch), planned(), s.work)
+		s.settle(batch, planned)
+		debug("settled", len(batch), planned(), s.work)
+	}
+	return planned()
+}
+
+// grow takes, for now, each job that seems to fit beside the plan.
+func (s *selection) grow(plan, jobs []*job) (batch []*job) {
+	var t *trial
+	moves := movesOf(plan)
+	for _, j := range jobs {
+		if j.refusal != nil || s.clashes(j) || !s.limits.Allows(j.Candidate) {
+			continue
+		}
+		if t == nil {
+			t = s.expect(plan, nil)
+			t.by.sample = int(tune("quick", quickSample))
+		}
+		rigor := rigorFor(moves+j.moves, len(s.nodes))
+		t.by.margin = rigor.margin * int(tune("gm", 2))
+		if s.tryOut(t, j, rigor) {
+			s.setTaken(j, true)
+			batch, moves = append(batch, j), moves+j.moves
+		}
+	}
+	return batch
+}
+
+func (s *selection) tryOut(t *trial, j *job, r rigor) bool {
+	for mark := s.mark(); ; {
+		f := t.extend(j)
+		if f == nil {
+			return true
+		}
+		s.rewind(mark)
+		if f.drain == nil && r.wild {
+			// The failure may come of moving a pod twice. Let the trials judge.
+			return true
+		}
+		if !s.adapt(f, r.wild) {
+			return false
+		}
+	}
+}
+
+// settle gives up jobs of the batch until the plan holds.
+func (s *selection) settle(batch []*job, planned func() []*job) {
+	for len(batch) > 0 {
+		plan := planned()
+		r := rigorFor(movesOf(plan), len(s.nodes))
+		failures := s.prove(plan, r)
+		debug("  failures", len(failures), plan, s.work)
+		if len(failures) == 0 {
+			return
+		}
+		own := slices.DeleteFunc(slices.Clone(failures), func(f *failure) bool { return !slices.Contains(batch, f.job) })
+		switch {
+		case len(own) > 0 && r.margin == 0 && s.adapt(own[0], r.wild):
+		case len(own) > 0 && r.margin > 0:
+			// A large plan cannot afford to look for the job that is really to blame.
+			for _, f := range own {
+				if !s.adapt(f, false) {
+					s.ruleOut(f.job, f)
+				}
+			}
+		case len(batch) == 1:
+			s.ruleOut(batch[0], failures[0])
+		default:
+			for _, j := range batch[len(batch)/2:] {
+				s.setTaken(j, false)
+			}
+		}
+		batch = s.retake(batch)
+	}
+}
+
+// prove runs the trials, up to the first that fails.
+func (s *selection) prove(plan []*job, r rigor) []*failure {
+	for number := range r.trials {
+		t := trial{state: s.state, by: r.scheduler(number), explains: true}
+		failures := t.run(plan, r.margin > 0)
+		for _, f := range failures {
+			for i := range f.refusal.Misfits {
+				misfit := &f.refusal.Misfits[i]
+				misfit.Chance = misfit.Chance || number > 0 && !misfit.Returns
+			}
+		}
+		if len(failures) > 0 {
+			return failures
+		}
+	}
+	return nil
+}
+
+// expect plays a plan that holds, as it is expected to go.
+func (s *selection) expect(plan []*job, observe func(*drain, int, *query, nodeID)) *trial {
+	t := &trial{state: s.state, by: rigorFor(movesOf(plan), len(s.nodes)).scheduler(0), observe: observe}
+	t.run(plan, false)
+	t.observe = nil
+	return t
+}
+
+func (s *selection) ruleOut(j *job, f *failure) {
+	s.setTaken(j, false)
+	j.refusal = &f.refusal
+}
+
+// retake asks the limits anew about what is left of a batch, since one job
+// may have been allowed only thanks to another, as with zone balance.
+func (s *selection) retake(batch []*job) []*job {
+	batch = slices.DeleteFunc(batch, func(j *job) bool { return !j.taken })
+	for _, j := range batch {
+		s.setTaken(j, false)
+	}
+	for _, j := range batch {
+		if s.limits.Allows(j.Candidate) {
+			s.setTaken(j, true)
+		}
+	}
+	return slices.DeleteFunc(batch, func(j *job) bool { return !j.taken })
+}
+
+func (s *selection) setTaken(j *job, taken bool) {
+	j.taken = taken
+	for i := range j.drains {
+		s.busy[j.drains[i].node] = taken
+	}
+	if taken {
+		s.limits.Take(j.Candidate)
+	} else {
+		s.limits.Release(j.Candidate)
+	}
+}
+
+func (s *selection) clashes(j *job) bool {
+	for i := range j.drains {
+		if s.busy[j.drains[i].node] {
+			return true
+		}
+	}
+	return false
+}
+
+func movesOf(plan []*job) (moves int) {
+	for _, j := range plan {
+		moves += j.moves
+	}
+	return moves
+}

@@ -1,0 +1,58 @@
+package fit
+
+import "slices"
+
+// tight reports whether the later moves of a drain could spoil this one, or
+// be spoilt themselves, by overtaking it.
+func (q *query) tight(later []mover) bool {
+	if len(later) == 0 {
+		return false
+	}
+	largest := demand{Load: Load{MilliCPU: 1, Memory: 1}}
+	for _, m := range later {
+		other := &q.pods[m.id]
+		if q.pod.minds(m.id) || other.minds(q.id) || q.pod.competesWith(other) {
+			return true
+		}
+		largest.MilliCPU = max(largest.MilliCPU, other.class.asks.MilliCPU)
+		largest.Memory = max(largest.Memory, other.class.asks.Memory)
+		largest.extra = append(largest.extra, other.class.asks.extra...)
+	}
+	// The real cluster is only near the expected one, so twice the need is asked for.
+	needed := 2 * float64(len(later))
+	for _, n := range q.open {
+		if q.rooms[n].destination && q.verdict(n) == admitted {
+			if needed -= q.spoilers(n, &largest); needed < 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// spoilers is how many other pods it takes at least to leave a node without room for this one.
+func (q *query) spoilers(n nodeID, other *demand) float64 {
+	r := &q.rooms[n]
+	beside := min(float64(r.pods-1), (r.cpu-q.cpu)/float64(other.MilliCPU), (r.memory-q.memory)/float64(other.Memory))
+	for _, a := range other.extra {
+		if own := q.asks.of(a.resource); own > 0 {
+			beside = min(beside, float64((q.extra[a.resource][n]-own)/a.value))
+		}
+	}
+	return 1 + float64(int64(beside))
+}
+
+// minds reports whether the other pod's place bears on a rule of this one.
+func (p *pod) minds(other podID) bool {
+	for i := range p.class.rules {
+		if slices.Contains(p.class.rules[i].pods, other) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *pod) competesWith(other *pod) bool {
+	uses := func(s *storage) bool { return s != nil && len(s.attaches)+len(s.exclusive) > 0 }
+	return uses(p.storage) && uses(other.storage)
+}
