@@ -10,8 +10,8 @@ type job struct {
 	*Candidate
 	drains []drain
 	moves  int
-	// hardest and burden are the largest and the sum of its movers' hardness.
-	hardest, burden float64
+	// hardest is the greatest hardness among its movers.
+	hardest float64
 	// reorders counts how often its moves were put in another order.
 	reorders int
 	// refusal is set once the job is ruled out.
@@ -54,7 +54,7 @@ func (m *Model) newJob(c *Candidate) *job {
 				made := m.newMover(id)
 				made.surge, made.mayEvict = given.Method != Evict, given.Method != Surge
 				d.movers = append(d.movers, made)
-				j.hardest, j.burden = max(j.hardest, made.hardness), j.burden+made.hardness
+				j.hardest = max(j.hardest, made.hardness)
 			}
 		}
 		slices.SortStableFunc(d.movers, func(a, b mover) int {
@@ -78,7 +78,7 @@ func (m *Model) newMover(id podID) mover {
 	if p.storage != nil {
 		ties++
 	}
-	made.hardness = size * (1 + tune("scarce", 0.1)*(min(scarcity, 100)-1+float64(ties)))
+	made.hardness = size * (9 + min(scarcity, 100) + float64(ties))
 	for i := range p.class.rules {
 		if r := &p.class.rules[i]; r.reason == affinityUnmet && !r.self {
 			made.follows = made.follows || slices.ContainsFunc(r.pods, func(other podID) bool { return m.pods[other].home == p.home })

@@ -2,7 +2,7 @@ package fit
 
 import "slices"
 
-func (s *selection) outcome(jobs []*job) *Outcome {
+func (s *packer) outcome(jobs []*job) *Outcome {
 	out := &Outcome{Refused: map[*Candidate]Refusal{}}
 	moves := map[*drain][]Move{}
 	t := s.expect(s.plan, func(d *drain, index int, q *query, to nodeID) {
@@ -29,7 +29,7 @@ func (s *selection) outcome(jobs []*job) *Outcome {
 }
 
 // whyNot gives nil for a job that only the limits keep out.
-func (s *selection) whyNot(t *trial, j *job) *Refusal {
+func (s *packer) whyNot(t *trial, j *job) *Refusal {
 	if r := t.objections(j); r != nil {
 		return r
 	}

@@ -10,13 +10,13 @@ const (
 	workPerPod = 3000
 	leastWork  = 60_000_000
 	// quickSample is how many nodes are compared where only a guess is needed.
-	quickSample = 32
+	quickSample = 48
 )
 
-// selection is the search for a plan. It goes in rounds: a quick pass grows
+// packer is the search for a plan. It goes in rounds: a quick pass grows
 // the plan by a batch of jobs, and trials then cut the batch down until the
 // plan holds. Only what has passed all its trials is ever returned.
-type selection struct {
+type packer struct {
 	*state
 	limits Limits
 	// plan holds the jobs of the classes that are done.
@@ -40,7 +40,7 @@ func (m *Model) Select(classes []Class, limits Limits) *Outcome {
 	if limits == nil {
 		limits = noLimits{}
 	}
-	s := &selection{state: m.state, limits: limits, busy: make([]bool, len(m.nodes))}
+	s := &packer{state: m.state, limits: limits, busy: make([]bool, len(m.nodes))}
 	var all []*job
 	for _, class := range classes {
 		jobs := make([]*job, len(class.Candidates))
@@ -62,23 +62,14 @@ func (noLimits) Allows(*Candidate) bool { return true }
 func (noLimits) Take(*Candidate)        {}
 func (noLimits) Release(*Candidate)     {}
 
-// rank puts first the jobs that gain most for their moves. A hard pod counts
-// for more, since it uses up the large gaps that later jobs need.
+// rank puts first the jobs that gain most for their moves.
 func rank(jobs []*job) {
-	var moves, burden float64
-	for _, j := range jobs {
-		moves, burden = moves+float64(j.moves), burden+j.burden
-	}
-	a, b := tune("a", 0.5), tune("b", 0)
-	average := max(burden, 1e-9) / max(moves, 1)
-	merit := func(j *job) float64 {
-		return j.Worth / (0.5 + float64(j.moves) + float64(a*j.burden/average) + float64(b*j.hardest/average))
-	}
+	merit := func(j *job) float64 { return j.Worth / (0.5 + float64(j.moves)) }
 	slices.SortStableFunc(jobs, func(a, b *job) int { return cmp.Compare(merit(b), merit(a)) })
 }
 
 // take gives the plan with as many of the jobs added as hold.
-func (s *selection) take(jobs []*job, inOrder bool) []*job {
+func (s *packer) take(jobs []*job, inOrder bool) []*job {
 	planned := func() []*job {
 		taken := slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return !j.taken })
 		if !inOrder {
@@ -89,21 +80,19 @@ func (s *selection) take(jobs []*job, inOrder bool) []*job {
 		}
 		return slices.Concat(s.plan, taken)
 	}
-	deadline := s.work + max(leastWork, int(tune("work", workPerPod))*len(s.pods))
+	deadline := s.work + max(leastWork, workPerPod*len(s.pods))
 	for s.work < deadline {
 		batch := s.grow(planned(), jobs)
 		if len(batch) == 0 {
 			break
 		}
-		debug("grown", len(batch), planned(), s.work)
 		s.settle(batch, planned)
-		debug("settled", len(batch), planned(), s.work)
 	}
 	return planned()
 }
 
 // grow takes, for now, each job that seems to fit beside the plan.
-func (s *selection) grow(plan, jobs []*job) (batch []*job) {
+func (s *packer) grow(plan, jobs []*job) (batch []*job) {
 	var t *trial
 	moves := movesOf(plan)
 	for _, j := range jobs {
@@ -112,10 +101,10 @@ func (s *selection) grow(plan, jobs []*job) (batch []*job) {
 		}
 		if t == nil {
 			t = s.expect(plan, nil)
-			t.by.sample = int(tune("quick", quickSample))
+			t.by.sample = quickSample
 		}
 		rigor := rigorFor(moves+j.moves, len(s.nodes))
-		t.by.margin = rigor.margin * int(tune("gm", 2))
+		t.by.margin = 2 * rigor.margin
 		if s.tryOut(t, j, rigor) {
 			s.setTaken(j, true)
 			batch, moves = append(batch, j), moves+j.moves
@@ -124,7 +113,7 @@ func (s *selection) grow(plan, jobs []*job) (batch []*job) {
 	return batch
 }
 
-func (s *selection) tryOut(t *trial, j *job, r rigor) bool {
+func (s *packer) tryOut(t *trial, j *job, r rigor) bool {
 	for mark := s.mark(); ; {
 		f := t.extend(j)
 		if f == nil {
@@ -142,12 +131,11 @@ func (s *selection) tryOut(t *trial, j *job, r rigor) bool {
 }
 
 // settle gives up jobs of the batch until the plan holds.
-func (s *selection) settle(batch []*job, planned func() []*job) {
+func (s *packer) settle(batch []*job, planned func() []*job) {
 	for len(batch) > 0 {
 		plan := planned()
 		r := rigorFor(movesOf(plan), len(s.nodes))
 		failures := s.prove(plan, r)
-		debug("  failures", len(failures), plan, s.work)
 		if len(failures) == 0 {
 			return
 		}
@@ -173,7 +161,7 @@ func (s *selection) settle(batch []*job, planned func() []*job) {
 }
 
 // prove runs the trials, up to the first that fails.
-func (s *selection) prove(plan []*job, r rigor) []*failure {
+func (s *packer) prove(plan []*job, r rigor) []*failure {
 	for number := range r.trials {
 		t := trial{state: s.state, by: r.scheduler(number), explains: true}
 		failures := t.run(plan, r.margin > 0)
@@ -191,21 +179,21 @@ func (s *selection) prove(plan []*job, r rigor) []*failure {
 }
 
 // expect plays a plan that holds, as it is expected to go.
-func (s *selection) expect(plan []*job, observe func(*drain, int, *query, nodeID)) *trial {
+func (s *packer) expect(plan []*job, observe func(*drain, int, *query, nodeID)) *trial {
 	t := &trial{state: s.state, by: rigorFor(movesOf(plan), len(s.nodes)).scheduler(0), observe: observe}
 	t.run(plan, false)
 	t.observe = nil
 	return t
 }
 
-func (s *selection) ruleOut(j *job, f *failure) {
+func (s *packer) ruleOut(j *job, f *failure) {
 	s.setTaken(j, false)
 	j.refusal = &f.refusal
 }
 
 // retake asks the limits anew about what is left of a batch, since one job
 // may have been allowed only thanks to another, as with zone balance.
-func (s *selection) retake(batch []*job) []*job {
+func (s *packer) retake(batch []*job) []*job {
 	batch = slices.DeleteFunc(batch, func(j *job) bool { return !j.taken })
 	for _, j := range batch {
 		s.setTaken(j, false)
@@ -218,7 +206,7 @@ func (s *selection) retake(batch []*job) []*job {
 	return slices.DeleteFunc(batch, func(j *job) bool { return !j.taken })
 }
 
-func (s *selection) setTaken(j *job, taken bool) {
+func (s *packer) setTaken(j *job, taken bool) {
 	j.taken = taken
 	for i := range j.drains {
 		s.busy[j.drains[i].node] = taken
@@ -230,7 +218,7 @@ func (s *selection) setTaken(j *job, taken bool) {
 	}
 }
 
-func (s *selection) clashes(j *job) bool {
+func (s *packer) clashes(j *job) bool {
 	for i := range j.drains {
 		if s.busy[j.drains[i].node] {
 			return true
