@@ -61,6 +61,8 @@ type Action struct {
 	// NewNode is added, and Ready, before the drain. The old VM is then removed
 	// from its group. Without it, a replacement recreates the VM after the drain.
 	NewNode *NewNode `json:"newNode,omitempty"`
+	// Surged tells Recheck that this replacement's new node has been added already.
+	Surged bool `json:"-"`
 	// Moves are in the order in which they start.
 	Moves []Move `json:"moves"`
 	// Jobs are the pods that are left to finish.
@@ -82,7 +84,8 @@ type Move struct {
 	// Pod is "namespace/name".
 	Pod    string    `json:"pod"`
 	PodUID types.UID `json:"-"`
-	// To is the expected node. The scheduler has the last word.
+	// To is the expected node. The scheduler has the last word. It is empty for
+	// a pod that leaves a named node without a proven place.
 	To     string         `json:"to"`
 	Method cluster.Method `json:"method"`
 	// Gap is true if the workload may be without a Ready pod meanwhile.

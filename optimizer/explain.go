@@ -1,0 +1,100 @@
+package optimizer
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/node-optimizer/node-optimizer/cluster"
+	"github.com/node-optimizer/node-optimizer/optimizer/internal/fit"
+	"github.com/node-optimizer/node-optimizer/optimizer/internal/index"
+	"github.com/node-optimizer/node-optimizer/optimizer/internal/keep"
+)
+
+// explain gives all the blockers of the node's option that has the fewest, or
+// nil if it has no option of its own.
+func (p *planner) explain(node *index.Node) []keep.Blocker {
+	var best []keep.Blocker
+	fewest := 0
+	for _, o := range p.options[node] {
+		if len(o.Nodes) > 1 && p.stage == keep.Choosing {
+			continue
+		}
+		blockers, caps := p.obstacles(o)
+		count := len(blockers)
+		if count == 0 {
+			blockers = append(caps, keep.Blocker{Code: keep.CapReached, Message: "other nodes were the better choice for this run"})[:1]
+		}
+		if best == nil || count < fewest {
+			best, fewest = blockers, count
+		}
+	}
+	return best
+}
+
+// obstacles gives what stands in the way of an option, with the caps of this run apart.
+func (p *planner) obstacles(o *option) (blockers, caps []keep.Blocker) {
+	blockers = slices.Clone(o.blockers)
+	for _, breach := range p.ledger.Breaches(o.Change) {
+		switch {
+		case !o.heeds(breach):
+		case breach.Code == keep.CapReached:
+			caps = append(caps, breach.Blocker(""))
+		case breach.Code == keep.PoolMaximum:
+			blockers = append(blockers, breach.Blocker(keep.PoolObject(o.Like.Pool)))
+		default:
+			blockers = append(blockers, breach.Blocker(keep.PoolObject(o.Nodes[0].Pool)))
+		}
+	}
+	refusal := o.refusal
+	if !o.tried && o.question.Heeds(keep.NoFit) {
+		refusal = p.model.Check(o.candidate.Evacuations[0])
+	}
+	if refusal == nil {
+		return blockers, caps
+	}
+	for _, misfit := range refusal.Misfits {
+		blockers = append(blockers, p.misfitBlocker(o, misfit))
+	}
+	for _, pool := range refusal.Crowded {
+		blockers = append(blockers, keep.Blocker{Code: keep.Headroom, Object: "Pool " + pool,
+			Message: fmt.Sprintf("pool %s would have less than %s of its CPU or memory free", pool, percent(p.policy.forPool(pool).Headroom))})
+	}
+	return blockers, caps
+}
+
+func (p *planner) misfitBlocker(o *option, misfit fit.Misfit) keep.Blocker {
+	home, why := p.Node(misfit.Pod.Spec.NodeName), misfit.String()
+	if findings := p.findings[home]; findings != nil && (misfit.OnlySurge || !o.question.Heeds(keep.NoFit)) {
+		if blocker, must := findings.SurgeBlocker(misfit.Pod, why); must {
+			return blocker
+		}
+	}
+	blocker := keep.Blocker{Code: keep.NoFit, Pod: cluster.Key(misfit.Pod), Object: ownerOf(home, misfit.Pod), Message: why}
+	if home != nil && !slices.Contains(o.Nodes, home) {
+		blocker.Message = fmt.Sprintf("the pod leaves %s in this run, and needs this node to stay: %s", home.Name, why)
+	}
+	return blocker
+}
+
+func ownerOf(home *index.Node, pod *corev1.Pod) string {
+	if home != nil {
+		if i := slices.IndexFunc(home.Pods, func(p index.Pod) bool { return p.Pod == pod }); i >= 0 {
+			return keep.Owner(home.Pods[i])
+		}
+	}
+	return keep.Owner(index.Pod{Pod: pod})
+}
+
+func (p *planner) keep(node string, blockers []keep.Blocker) {
+	kept := Kept{Node: node, Blockers: make([]Blocker, len(blockers))}
+	for i, blocker := range blockers {
+		kept.Blockers[i] = public(blocker)
+	}
+	p.plan.Kept = append(p.plan.Kept, kept)
+}
+
+func public(b keep.Blocker) Blocker {
+	return Blocker{Code: string(b.Code), Pod: b.Pod, Object: b.Object, Message: b.Message, Fix: b.Code.Fix()}
+}

@@ -1,0 +1,107 @@
+package index
+
+import (
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/node-optimizer/node-optimizer/cluster"
+)
+
+// Controller is the direct owner of pods.
+type Controller struct {
+	Workload *Workload
+	// ReplicaSet is nil for other kinds.
+	ReplicaSet *appsv1.ReplicaSet
+	// Gone is true if the snapshot should have the controller, and has not.
+	Gone bool
+}
+
+// Workload is the topmost known owner of pods.
+type Workload struct {
+	Kind, Namespace, Name string
+	// Deployment and StatefulSet are nil for other kinds.
+	Deployment  *appsv1.Deployment
+	StatefulSet *appsv1.StatefulSet
+	// AllowsGap is true if the workload carries our annotation.
+	AllowsGap bool
+	// Revisions counts the ReplicaSets that want pods.
+	Revisions int
+	// Ready counts the pods that serve.
+	Ready int
+	// Unready has the others, except those on their way out.
+	Unready []*corev1.Pod
+}
+
+type controllerKey struct{ kind, namespace, name string }
+
+// String is "Kind namespace/name".
+func (w *Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w.Name }
+
+func (w *Workload) count(pod *corev1.Pod, node *Node) {
+	if node != nil && node.Ready && cluster.PodReady(pod) {
+		w.Ready++
+	} else if pod.DeletionTimestamp == nil {
+		w.Unready = append(w.Unready, pod)
+	}
+}
+
+func (c *Cluster) indexControllers() {
+	c.controllers = make(map[controllerKey]*Controller, len(c.Deployments)+len(c.ReplicaSets))
+	add := func(kind string, object metav1.Object) *Controller {
+		controller := newController(controllerKey{kind, object.GetNamespace(), object.GetName()})
+		controller.Workload.AllowsGap = AllowsGap(object)
+		c.controllers[controllerKey{kind, object.GetNamespace(), object.GetName()}] = controller
+		return controller
+	}
+	for _, deployment := range c.Deployments {
+		add("Deployment", deployment).Workload.Deployment = deployment
+	}
+	for _, set := range c.StatefulSets {
+		add("StatefulSet", set).Workload.StatefulSet = set
+	}
+	for _, set := range c.ReplicaSets {
+		controller := add("ReplicaSet", set)
+		controller.ReplicaSet = set
+		if owner := c.controllerOf(set); owner != nil {
+			// A Deployment copies its annotations to its ReplicaSets and never takes them back.
+			owner.Workload.AllowsGap = owner.Workload.AllowsGap || owner.Workload.Deployment == nil && AllowsGap(set)
+			controller.Workload = owner.Workload
+		}
+		if ptr.Deref(set.Spec.Replicas, 1) > 0 {
+			controller.Workload.Revisions++
+		}
+	}
+}
+
+func newController(key controllerKey) *Controller {
+	return &Controller{Workload: &Workload{Kind: key.kind, Namespace: key.namespace, Name: key.name}}
+}
+
+func (c *Cluster) controllerOf(object metav1.Object) *Controller {
+	owner := metav1.GetControllerOfNoCopy(object)
+	if owner == nil {
+		return nil
+	}
+	key := controllerKey{owner.Kind, object.GetNamespace(), owner.Name}
+	builtIn := owner.APIVersion == "" || strings.HasPrefix(owner.APIVersion, "apps/")
+	if group, _, found := strings.Cut(owner.APIVersion, "/"); found && !builtIn {
+		key.kind += "." + group // OpenKruise, for one, has a StatefulSet of its own.
+	}
+	controller := c.controllers[key]
+	if controller == nil {
+		controller = newController(key)
+		controller.Gone = (key.kind == "ReplicaSet" || key.kind == "StatefulSet") && !slices.Contains(c.Absent, key.kind)
+		c.controllers[key] = controller
+	}
+	return controller
+}
+
+// AllowsGap reports whether the object carries the annotation that permits a gap.
+func AllowsGap(object metav1.Object) bool {
+	return strings.EqualFold(object.GetAnnotations()[cluster.AnnotationAllowGap], "true")
+}

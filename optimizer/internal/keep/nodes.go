@@ -1,0 +1,169 @@
+package keep
+
+import (
+	"cmp"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/node-optimizer/node-optimizer/cluster"
+	"github.com/node-optimizer/node-optimizer/optimizer/internal/index"
+)
+
+var nodeRules = []func(subject){
+	managed, controlPlane, cordoned, unready, leaving, markedNode, protectedVM,
+	fixedPool, noProvider, backedOff, spokenFor, settling, localVolumes,
+}
+
+// Manager names who owns the node's machine instead of us, or gives "".
+func Manager(c *index.Cluster, node *index.Node) string {
+	everything := ""
+	if c.Facts.Cloud != nil {
+		everything = c.Facts.Cloud.ManagedBy
+	}
+	return cmp.Or(cluster.ManagerOf(node.Node), node.Pool.ManagedBy, everything)
+}
+
+func managed(s subject) {
+	manager := Manager(s.Cluster, s.node)
+	if manager != "" {
+		s.blockNode(Managed, "the node is managed by %s", manager)
+	}
+	// All that is left to remove of a dead node without a VM is its Node object.
+	onlyObject := s.question.Dead && s.question.Effect == Shrinks
+	if s.node.Group == nil && !onlyObject && (manager == "" || !s.question.Heeds(Managed)) {
+		s.blockNode(NoGroup, "the node's VM is in none of the cluster's groups")
+	}
+}
+
+func controlPlane(s subject) {
+	if cluster.IsControlPlane(s.node.Node) {
+		s.blockNode(ControlPlane, "the node is part of the control plane")
+	}
+}
+
+func cordoned(s subject) {
+	switch {
+	case s.node.Spec.Unschedulable && s.node.Claimed():
+		s.blockNode(Cordoned, "another run of the optimizer has cordoned the node")
+	case s.node.Spec.Unschedulable:
+		s.blockNode(Cordoned, "someone else has cordoned the node")
+	}
+}
+
+func unready(s subject) {
+	if mark := cluster.StartingMark(s.node.Node); mark != "" {
+		s.blockNode(Starting, "the node is still starting (%s)", mark)
+	} else if !s.node.Ready {
+		s.blockNode(NotReady, "the node is not Ready")
+	}
+}
+
+func leaving(s subject) {
+	switch mark := cluster.LeavingMark(s.node.Node); {
+	case mark != "":
+		s.blockNode(Leaving, "another tool is taking the node down (%s)", mark)
+	case s.node.DeletionTimestamp != nil:
+		s.blockNode(Leaving, "the node is being deleted")
+	case vmDown(s.node):
+		s.blockNode(Leaving, "the node's VM is %s", s.node.VM.State)
+	}
+}
+
+func vmDown(node *index.Node) bool {
+	return node.VM != nil && (node.VM.State == cluster.VMLeaving || node.VM.State == cluster.VMStopped || node.VM.State == cluster.VMGone)
+}
+
+func markedNode(s subject) {
+	if s.node.Annotations[cluster.AnnotationScaleDownDisabled] == "true" && !s.node.Claimed() {
+		s.blockNode(ScaleDownDisabled, "the node is annotated %s", cluster.AnnotationScaleDownDisabled)
+	}
+	if mark := cluster.DoNotDisruptMark(s.node.Node); mark != "" {
+		s.blockNode(DoNotDisrupt, "the node is annotated %s", mark)
+	}
+}
+
+func protectedVM(s subject) {
+	if s.node.VM != nil && s.node.VM.Protected {
+		s.blockNode(Protected, "the node's VM is protected from scale-in")
+	}
+}
+
+func fixedPool(s subject) {
+	if !s.node.Pool.Autoscaled && !s.settings.ShrinkFixedPools {
+		s.block(FixedPool, PoolObject(s.node.Pool), "no autoscaler would grow pool %s back", s.node.Pool.Name)
+	}
+}
+
+func noProvider(s subject) {
+	if s.Cluster.Provider == cluster.ProviderNone {
+		s.blockNode(NoProvider, "without a cloud provider nothing can make a new node")
+	}
+}
+
+func backedOff(s subject) {
+	if hold := s.Cluster.Facts.NodeHolds[s.node.Name]; hold.Until.After(s.Now) {
+		s.blockNode(NodeBackoff, "the node is left alone until %s: %s", hold.Until.UTC().Format(time.RFC3339), hold.Reason)
+	}
+	if hold := s.Cluster.Facts.PoolHolds[s.node.Pool.Name]; hold.Until.After(s.Now) {
+		s.block(PoolBackoff, PoolObject(s.node.Pool), "pool %s is not shrunk until %s: %s",
+			s.node.Pool.Name, hold.Until.UTC().Format(time.RFC3339), hold.Reason)
+	}
+}
+
+// spokenFor reports what hooks and kured have to say about the node.
+func spokenFor(s subject) {
+	if s.byNode == nil {
+		s.byNode = map[string][]Blocker{}
+		for _, o := range s.Cluster.Facts.Objections {
+			s.byNode[o.Node] = append(s.byNode[o.Node], Blocker{Code: Hook, Object: "Hook " + o.Hook, Message: o.Hook + ": " + o.Reason})
+		}
+		for _, daemons := range s.Cluster.DaemonSets {
+			for _, node := range cluster.KuredLockHolders(daemons, s.Now) {
+				s.byNode[node] = append(s.byNode[node],
+					Blocker{Code: KuredLock, Object: "DaemonSet " + cluster.Key(daemons), Message: "the node holds kured's reboot lock"})
+			}
+		}
+	}
+	s.Blockers = append(s.Blockers, s.byNode[s.node.Name]...)
+}
+
+func settling(s subject) {
+	since := s.Now.Add(-s.settings.Settle)
+	if s.settings.Settle == 0 {
+		return
+	}
+	if born := s.node.CreationTimestamp.Time; born.After(since) {
+		s.blockNode(Settling, "the node is only %s old", s.age(born))
+		return
+	}
+	for _, pod := range s.node.Pods {
+		// Our own pods come with every run, and would keep their nodes unsettled for ever.
+		ours := s.isOwn(pod) || pod.Role == cluster.RoleDaemon && len(pod.OwnerReferences) == 0
+		if arrived := arrival(pod); arrived.After(since) && pod.Role != cluster.RoleJob && !ours {
+			s.blockPod(Settling, pod, Owner(pod), "the pod arrived only %s ago", s.age(arrived))
+			return
+		}
+	}
+}
+
+func arrival(pod index.Pod) time.Time {
+	if start := pod.Status.StartTime; start != nil && start.After(pod.CreationTimestamp.Time) {
+		return start.Time
+	}
+	return pod.CreationTimestamp.Time
+}
+
+func (j *Judge) age(since time.Time) string { return duration.HumanDuration(max(j.Now.Sub(since), 0)) }
+
+func localVolumes(s subject) {
+	for _, volume := range s.node.Volumes {
+		s.block(HostData, "PersistentVolume "+volume.Name, "the bound volume %s has its data on this node", volume.Name)
+	}
+}
+
+// Destination reports whether the node's room can be counted on.
+func Destination(node *index.Node, gapWindow time.Duration, now time.Time) bool {
+	return node.Ready && node.DeletionTimestamp == nil && !vmDown(node) && !node.ExpiresWithin(gapWindow, now) &&
+		cluster.LeavingMark(node.Node) == "" && cluster.StartingMark(node.Node) == "" && !cluster.MayGoSoon(node.Node)
+}

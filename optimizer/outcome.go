@@ -1,0 +1,181 @@
+package optimizer
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/node-optimizer/node-optimizer/cluster"
+	"github.com/node-optimizer/node-optimizer/optimizer/internal/fit"
+	"github.com/node-optimizer/node-optimizer/optimizer/internal/index"
+	"github.com/node-optimizer/node-optimizer/optimizer/internal/limits"
+)
+
+const planVersion = 1
+
+// addition is a node that the plan adds.
+type addition struct {
+	NewNode
+	like *index.Node
+	// inFit is the name by which the fit knows it.
+	inFit string
+}
+
+func (p *planner) action(drain fit.Drain) Action {
+	node, o := p.Node(drain.Node), p.byCandidate[drain.Candidate]
+	findings := p.findings[node]
+	action := Action{
+		Node: node.Name, NodeUID: node.UID, Pool: node.Pool.Name, Action: o.operation, Reason: o.reason, Detail: o.detail,
+		Surged: o.surged, Jobs: findings.Jobs, Saving: savingOf(o.Change, node),
+		Moves: make([]Move, 0, len(drain.Moves)+len(findings.Unplaced)),
+	}
+	if drain.NewNode != nil {
+		newNode := p.add(o, drain.NewNode.Name).NewNode
+		action.NewNode = &newNode
+	}
+	for _, m := range drain.Moves {
+		move := Move{Pod: cluster.Key(m.Pod), PodUID: m.Pod.UID, To: m.To, Method: cluster.Surge, Tight: m.Tight}
+		if !m.Surge {
+			move.Method, move.Gap = cluster.Evict, findings.LastReady(m.Pod)
+		}
+		if added := p.addedByFitName[m.To]; added != nil {
+			move.To = added.Name
+		}
+		action.Moves = append(action.Moves, move)
+	}
+	for _, pod := range findings.Unplaced {
+		action.Moves = append(action.Moves, Move{
+			Pod: cluster.Key(pod), PodUID: pod.UID, Method: cluster.Evict, Gap: findings.LastReady(pod),
+		})
+	}
+	return action
+}
+
+// add notes the option's new node, once for all the nodes that share it.
+func (p *planner) add(o *option, inFit string) *addition {
+	if known := p.addedByFitName[inFit]; known != nil {
+		return known
+	}
+	added := &addition{like: o.Like, inFit: inFit}
+	if o.planned != nil {
+		added.NewNode = *o.planned
+	} else {
+		added.NewNode = NewNode{Name: "new-node-" + strconv.Itoa(len(p.added)+1), Pool: o.Like.Pool.Name, Zone: o.Like.Zone, Group: o.Like.Group.ID}
+		for p.Node(added.Name) != nil {
+			added.Name += "+"
+		}
+	}
+	p.added, p.addedByFitName[inFit] = append(p.added, added), added
+	return added
+}
+
+// monthlySaving is what a change saves. All its nodes must have prices.
+func monthlySaving(change limits.Change) float64 {
+	saving := 0.0
+	for _, node := range change.Nodes {
+		saving += node.Monthly()
+	}
+	if change.Like != nil {
+		saving -= change.Like.Monthly()
+	}
+	return saving
+}
+
+// savingOf is the node's part of what a change saves, or nil. Nodes that share a new one share its cost.
+func savingOf(change limits.Change, node *index.Node) *Money {
+	if !change.Shrinks || node.Price == nil || change.Like != nil && change.Like.Price == nil {
+		return nil
+	}
+	if change.Like == nil {
+		return costOf(node)
+	}
+	return &Money{
+		Monthly:  cents(node.Monthly() - change.Like.Monthly()/float64(len(change.Nodes))),
+		Currency: node.Price.Currency, Source: withSource(node.Price.Source, change.Like.Price.Source),
+	}
+}
+
+func costOf(node *index.Node) *Money {
+	if node.Price == nil {
+		return nil
+	}
+	return &Money{Monthly: cents(node.Monthly()), Currency: node.Price.Currency, Source: node.Price.Source}
+}
+
+func cents(amount float64) float64 { return math.Round(amount*100) / 100 }
+
+func withSource(known, more string) string {
+	const separator = "; "
+	sources := strings.Split(known, separator)
+	for source := range strings.SplitSeq(more, separator) {
+		if !slices.Contains(sources, source) {
+			sources = append(sources, source)
+		}
+	}
+	return strings.Join(sources, separator)
+}
+
+func (p *planner) acted() map[string]bool {
+	acted := make(map[string]bool, len(p.plan.Actions))
+	for _, action := range p.plan.Actions {
+		acted[action.Node] = true
+	}
+	return acted
+}
+
+// finish completes the plan. Without after, every node ends as it began.
+func (p *planner) finish(after map[string]fit.Usage) *Plan {
+	p.plan.Cluster.Provider = p.Provider
+	if cloud := p.Facts.Cloud; cloud != nil {
+		p.plan.Cluster = Identity{Provider: p.Provider, Project: cloud.Project, Location: cloud.Location, Name: cloud.Cluster}
+	}
+	p.plan.Nodes = make([]Node, 0, len(p.Nodes)+len(p.added))
+	for _, node := range p.Nodes {
+		shown := p.describe(node)
+		if after != nil {
+			shown.After = load(after[node.Name].Requested)
+		}
+		p.plan.Nodes = append(p.plan.Nodes, shown)
+	}
+	for _, added := range p.added {
+		like := p.describe(added.like)
+		p.plan.Nodes = append(p.plan.Nodes, Node{
+			Name: added.Name, Pool: like.Pool, Zone: like.Zone, MachineType: like.MachineType, Capacity: like.Capacity,
+			New: true, Cost: like.Cost, Allocatable: like.Allocatable, After: load(after[added.inFit].Requested),
+		})
+	}
+	p.sumSavings()
+	p.plan.Warnings = slices.Concat(p.Facts.Warnings, p.blindSpots(), p.plan.Warnings)
+	return p.plan
+}
+
+func (p *planner) describe(node *index.Node) Node {
+	usage := p.model.Usage(node.Name)
+	return Node{
+		Name: node.Name, Pool: node.Pool.Name, Zone: node.Zone, ProviderID: node.Spec.ProviderID,
+		MachineType: node.MachineType, Capacity: node.Capacity, Started: node.Started.UTC(), Cost: costOf(node),
+		Allocatable: load(usage.Allocatable), Before: load(usage.Requested), After: load(usage.Requested),
+	}
+}
+
+func load(l fit.Load) Load { return Load{MilliCPU: l.MilliCPU, Memory: l.Memory, Pods: l.Pods} }
+
+func (p *planner) sumSavings() {
+	mixed := false
+	for _, action := range p.plan.Actions {
+		switch total, saving := p.plan.Saving, action.Saving; {
+		case saving == nil:
+		case total == nil:
+			first := *saving
+			p.plan.Saving = &first
+		case total.Currency == saving.Currency:
+			total.Monthly, total.Source = cents(total.Monthly+saving.Monthly), withSource(total.Source, saving.Source)
+		default:
+			mixed = true
+		}
+	}
+	if mixed {
+		p.warn("Prices are in several currencies; the total counts only those in %s.", p.plan.Saving.Currency)
+	}
+}
