@@ -253,7 +253,7 @@ func (p *planner) allows(o *option) bool {
 	return !slices.ContainsFunc(p.ledger.Breaches(o.Change), func(b limits.Breach) bool { return o.heeds(b) })
 }
 
-// heeds passes the zone balance for a node whose replacement is there: the cloud chose that one's zone.
+// heeds counts the minimum for a surged node too, as its pool may have lost a VM since.
 func (o *option) heeds(breach limits.Breach) bool {
 	return o.question.Heeds(breach.Code) || o.surged && breach.Code == keep.PoolMinimum
 }

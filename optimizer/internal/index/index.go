@@ -164,7 +164,7 @@ const PreemptibleLife = 24 * time.Hour
 
 // ExpiresWithin reports whether the node is a preemptible VM with no more than this left to live.
 func (n *Node) ExpiresWithin(left time.Duration, now time.Time) bool {
-	return n.Capacity == cluster.Preemptible && left > 0 && now.Sub(n.Started) >= PreemptibleLife-left
+	return n.Capacity == cluster.Preemptible && left > 0 && !n.Started.IsZero() && now.Sub(n.Started) >= PreemptibleLife-left
 }
 
 // Serves reports whether the node is a worker that takes pods, or did until we cordoned it.
