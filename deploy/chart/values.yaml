@@ -22,6 +22,8 @@ cronJob:
 deployment:
   # The time between runs.
   every: 5m
+  # Serves /metrics and /healthz.
+  metricsPort: 8080
 
 # A run that takes longer gives its nodes back and stops.
 deadlineMinutes: 60
@@ -30,6 +32,19 @@ deadlineMinutes: 60
 #   max-nodes: 3
 #   reasons: [underused, old]
 settings: {}
+
+# Files for the settings to name, such as a policy or prices. Each is mounted as
+# /etc/node-optimizer/files/NAME.
+files: {}
+
+slack:
+  # A Secret in the release's namespace. With a channel, its key bot-token is
+  # used; without one, its key webhook-url.
+  secret: ""
+  channel: ""
+
+# The Pushgateway that gets each run's metrics.
+pushgateway: ""
 
 gke:
   # The Google service account to act as, through Workload Identity.
@@ -45,6 +60,14 @@ scale:
   enabled: false
   # Where the Deployments and their autoscaler-config are. Defaults to the release's namespace.
   namespace: ""
+  # Secrets in the release's namespace that entries may name as their credentials.
+  credentials: []
+
+etcd:
+  # Client URLs, for work on control-plane nodes.
+  endpoints: []
+  # A Secret in the release's namespace with ca.crt, tls.crt and tls.key.
+  secret: ""
 
 longhorn:
   # Needed on any cluster that runs Longhorn.
@@ -61,6 +84,8 @@ upgrades:
 # Reboots and upgrades start short-lived privileged pods in a namespace of their own.
 host:
   namespace: node-optimizer-host
+  # Names of image pull Secrets in that namespace.
+  pullSecrets: []
 
 kured:
   # Hold kured's lock during reboots and upgrades. Needed where both run.

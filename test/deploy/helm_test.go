@@ -2,10 +2,20 @@
 package deploy
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/node-optimizer/node-optimizer/test/need"
 )
@@ -51,4 +61,65 @@ func render(t *testing.T, values string, args ...string) string {
 		t.Fatal(err)
 	}
 	return rendered
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+type objects []*unstructured.Unstructured
+
+func parse(text string) objects {
+	var all objects
+	decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(text))
+	for {
+		var fields map[string]any
+		err := decoder.Decode(&fields)
+		if errors.Is(err, io.EOF) {
+			return all
+		}
+		if must(fields, err) != nil {
+			all = append(all, &unstructured.Unstructured{Object: fields})
+		}
+	}
+}
+
+// ofKind returns the objects of the kinds as the type T.
+func ofKind[T any](all objects, kinds ...string) []*T {
+	var found []*T
+	for _, object := range all {
+		if slices.Contains(kinds, object.GetKind()) {
+			typed := new(T)
+			found = append(found, must(typed, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, typed, true)))
+		}
+	}
+	return found
+}
+
+func (all objects) pod() corev1.PodTemplateSpec {
+	if cronJobs := ofKind[batchv1.CronJob](all, "CronJob"); cronJobs != nil {
+		return cronJobs[0].Spec.JobTemplate.Spec.Template
+	}
+	return ofKind[appsv1.Deployment](all, "Deployment")[0].Spec.Template
+}
+
+// variables returns the container's environment, with a description of each value that only a kubelet knows.
+func variables(pod corev1.PodTemplateSpec) map[string]string {
+	values := map[string]string{}
+	for _, variable := range pod.Spec.Containers[0].Env {
+		value := variable.Value
+		if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil {
+			value = "http://127.0.0.1:1/" + from.SecretKeyRef.Name + "/" + from.SecretKeyRef.Key
+		} else if from != nil {
+			value = from.FieldRef.FieldPath
+			if key, isAnnotation := strings.CutPrefix(value, "metadata.annotations"); isAnnotation {
+				value = pod.Annotations[strings.Trim(key, "[']")]
+			}
+		}
+		values[variable.Name] = value
+	}
+	return values
 }

@@ -5,9 +5,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 var update = flag.Bool("update", false, "write deploy/manifests from the chart")
@@ -15,6 +18,7 @@ var update = flag.Bool("update", false, "write deploy/manifests from the chart")
 const manifests = "../../deploy/manifests"
 
 // generated maps each plain manifest to the values and templates that it comes from.
+// One with no templates holds the CRDs.
 var generated = map[string]struct {
 	values    string
 	templates []string
@@ -26,6 +30,7 @@ var generated = map[string]struct {
 	"components/longhorn/rbac.yaml": {everything, []string{"rbac-longhorn.yaml"}},
 	"components/host/rbac.yaml":     {everything, []string{"rbac-host.yaml"}},
 	"components/kured/rbac.yaml":    {everything, []string{"rbac-kured.yaml"}},
+	"components/upgrades/crd.yaml":  {},
 	"components/upgrades/rbac.yaml": {everything, []string{"rbac-upgrades.yaml"}},
 }
 
@@ -38,8 +43,12 @@ func TestManifestsMatchTheChart(t *testing.T) {
 			for _, template := range source.templates {
 				args = append(args, "--show-only", "templates/"+template)
 			}
+			rendered := render(t, source.values, args...)
+			if args == nil {
+				rendered = must(execute(t, "", "helm", "show", "crds", chart))
+			}
 			want := "# Generated from deploy/chart by `make manifests`. Do not edit.\n" +
-				sourceComment.ReplaceAllString(render(t, source.values, args...), "")
+				sourceComment.ReplaceAllString(rendered, "")
 			path := filepath.Join(manifests, file)
 			if *update {
 				if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
@@ -54,5 +63,39 @@ func TestManifestsMatchTheChart(t *testing.T) {
 				t.Errorf("run `make manifests` (-chart +file):\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestKustomizeBuildsWhatHelmDoes(t *testing.T) {
+	t.Parallel()
+	for values, components := range map[string]string{
+		"":              "",
+		"dryRun: false": "act",
+		everything:      "act scale longhorn host reboots upgrades kured",
+	} {
+		dir := must(filepath.EvalSymlinks(t.TempDir()))
+		root := filepath.ToSlash(must(filepath.Rel(dir, must(filepath.Abs(manifests)))))
+		kustomization := "resources: [" + root + "/base]\nimages: [{name: node-optimizer, newName: example.com/ours, newTag: v7}]\ncomponents:\n"
+		for component := range strings.FieldsSeq(components) {
+			kustomization += "- " + root + "/components/" + component + "\n"
+		}
+		if err := os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(kustomization), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		built, err := execute(t, "", "kustomize", "build", dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := parse(built)
+		want := parse(render(t, values+"\nimage: {repository: example.com/ours, tag: v7}"))
+
+		if diff := cmp.Diff(variables(want.pod()), variables(got.pod())); diff != "" {
+			t.Errorf("[%s] variables (-helm +kustomize):\n%s", components, diff)
+		}
+		for _, object := range want {
+			if object.GetKind() != "CronJob" && !slices.ContainsFunc(got, func(other *unstructured.Unstructured) bool { return cmp.Equal(object, other) }) {
+				t.Errorf("[%s] kustomize lacks %s %s", components, object.GetKind(), object.GetName())
+			}
+		}
 	}
 }

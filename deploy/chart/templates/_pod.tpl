@@ -1,6 +1,24 @@
 {{/* The pod that the CronJob and the Deployment share. */}}
 {{- define "node-optimizer.pod" -}}
 {{- $loop := eq .Values.kind "Deployment" -}}
+{{- /* What is mounted, by its directory under /etc/node-optimizer. */ -}}
+{{- $sources := dict -}}
+{{- if .Values.files -}}
+{{- $_ := set $sources "files" (dict "configMap" (dict "name" (printf "%s-files" (include "node-optimizer.name" .)))) -}}
+{{- end -}}
+{{- with .Values.etcd.secret -}}
+{{- $_ := set $sources "etcd" (dict "secret" (dict "secretName" .)) -}}
+{{- end -}}
+{{- range .Values.scale.credentials -}}
+{{- $_ := set $sources (printf "credentials/%s" .) (dict "secret" (dict "secretName" .)) -}}
+{{- end -}}
+{{- $volumes := list -}}
+{{- $mounts := list -}}
+{{- range $directory, $source := $sources -}}
+{{- $name := printf "mounted-%d" (len $volumes) -}}
+{{- $volumes = append $volumes (set $source "name" $name) -}}
+{{- $mounts = append $mounts (dict "name" $name "mountPath" (printf "/etc/node-optimizer/%s" $directory) "readOnly" true) -}}
+{{- end -}}
 metadata:
   labels:
     {{- include "node-optimizer.labels" . | nindent 4 }}
@@ -14,6 +32,13 @@ metadata:
     cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
     karpenter.sh/do-not-disrupt: "true"
     descheduler.alpha.kubernetes.io/prefer-no-eviction: "true"
+    {{- if $loop }}
+    prometheus.io/scrape: "true"
+    prometheus.io/port: {{ .Values.deployment.metricsPort | quote }}
+    {{- end }}
+    {{- with .Values.files }}
+    checksum/files: {{ toJson . | sha256sum | quote }}
+    {{- end }}
     {{- with .Values.podAnnotations }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
@@ -58,9 +83,23 @@ spec:
       imagePullPolicy: {{ .Values.image.pullPolicy }}
       args:
         - run
+        {{- range $flag, $value := .Values.settings }}
+        {{- range ternary $value (list $value) (kindIs "slice" $value) }}
+        - {{ printf "--%s=%s" $flag (ternary (toString .) (toJson .) (kindIs "string" .)) | quote }}
+        {{- end }}
+        {{- end }}
       env:
-        - name: NODEOPT_DRY_RUN
-          value: {{ .Values.dryRun | quote }}
+        {{- range $name, $value := include "node-optimizer.variables" . | fromYaml }}
+        - name: NODEOPT_{{ $name }}
+          value: {{ $value | quote }}
+        {{- end }}
+        {{- with .Values.slack.secret }}
+        - name: NODEOPT_SLACK_{{ ternary "WEBHOOK_URL" "BOT_TOKEN" (empty $.Values.slack.channel) }}
+          valueFrom:
+            secretKeyRef:
+              name: {{ . | quote }}
+              key: {{ ternary "webhook-url" "bot-token" (empty $.Values.slack.channel) }}
+        {{- end }}
         - name: NODEOPT_POD_NAME
           valueFrom:
             fieldRef:
@@ -69,6 +108,20 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: metadata.namespace
+        {{- with .Values.extraEnv }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- if $loop }}
+      ports:
+        - name: metrics
+          containerPort: {{ .Values.deployment.metricsPort }}
+      livenessProbe:
+        httpGet:
+          path: /healthz
+          port: metrics
+        periodSeconds: 30
+        timeoutSeconds: 10
+      {{- end }}
       securityContext:
         allowPrivilegeEscalation: false
         readOnlyRootFilesystem: true
@@ -76,4 +129,53 @@ spec:
           drop: [ALL]
       resources:
         {{- toYaml .Values.resources | nindent 8 }}
+      {{- with concat $mounts .Values.extraVolumeMounts }}
+      volumeMounts:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+  {{- with concat $volumes .Values.extraVolumes }}
+  volumes:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+
+{{/* The settings that follow from values. They are variables, which kustomize can patch by name. */}}
+{{- define "node-optimizer.variables" -}}
+DRY_RUN: {{ .Values.dryRun }}
+DEADLINE: {{ .Values.deadlineMinutes }}m
+{{- if eq .Values.kind "Deployment" }}
+EVERY: {{ .Values.deployment.every | quote }}
+METRICS_ADDRESS: ":{{ .Values.deployment.metricsPort }}"
+{{- end }}
+{{- with .Values.slack.channel }}
+SLACK_CHANNEL_ID: {{ . | quote }}
+{{- end }}
+{{- with .Values.pushgateway }}
+PUSHGATEWAY: {{ . | quote }}
+{{- end }}
+{{- if .Values.scale.enabled }}
+SCALE: true
+SCALE_NAMESPACE: {{ include "node-optimizer.scaleNamespace" . | quote }}
+{{- end }}
+{{- with .Values.etcd.endpoints }}
+ETCD_ENDPOINTS: {{ join "," . | quote }}
+{{- end }}
+{{- if .Values.etcd.secret }}
+ETCD_CACERT: /etc/node-optimizer/etcd/ca.crt
+ETCD_CERT: /etc/node-optimizer/etcd/tls.crt
+ETCD_KEY: /etc/node-optimizer/etcd/tls.key
+{{- end }}
+{{- if .Values.reboots.enabled }}
+REBOOTS: true
+{{- end }}
+{{- if .Values.upgrades.enabled }}
+UPGRADES: true
+{{- end }}
+{{- if or .Values.reboots.enabled .Values.upgrades.enabled }}
+HOST_NAMESPACE: {{ .Values.host.namespace | quote }}
+HOST_IMAGE: {{ include "node-optimizer.image" . | quote }}
+{{- with .Values.host.pullSecrets }}
+HOST_PULL_SECRETS: {{ join "," . | quote }}
+{{- end }}
+{{- end }}
 {{- end }}

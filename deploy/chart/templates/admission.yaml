@@ -24,9 +24,9 @@ spec:
       reason: Forbidden
       expression: >-
         request.operation != "UPDATE" || (
-          object.spec == oldObject.spec &&
-          object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
-          object.metadata.?finalizers == oldObject.metadata.?finalizers)
+        object.spec == oldObject.spec &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers)
     - message: node-optimizer may create only its own ConfigMaps and Lease
       reason: Forbidden
       expression: >-

@@ -63,6 +63,8 @@ spec:
               args:
                 - run
               env:
+                - name: NODEOPT_DEADLINE
+                  value: "60m"
                 - name: NODEOPT_DRY_RUN
                   value: "true"
                 - name: NODEOPT_POD_NAME

@@ -1,3 +1,4 @@
+# For a cluster that runs Longhorn. Needs act.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:

@@ -1,0 +1,15 @@
+{{- /* Mistakes that the schema could refuse only without saying what to do. */ -}}
+{{- $own := dict "dry-run" "dryRun" "every" "deployment.every" "deadline" "deadlineMinutes" "metrics-address" "deployment.metricsPort"
+  "scale" "scale.enabled" "scale-namespace" "scale.namespace" "reboots" "reboots.enabled" "upgrades" "upgrades.enabled"
+  "host-namespace" "host.namespace" "slack-bot-token" "slack.secret" "slack-webhook-url" "slack.secret" -}}
+{{- range $flag, $value := $own -}}
+{{- if hasKey $.Values.settings $flag -}}
+{{- fail (printf "set %s in place of settings.%s, as other objects of the chart depend on it" $value $flag) -}}
+{{- end -}}
+{{- end -}}
+{{- if and .Values.slack.channel (not .Values.slack.secret) -}}
+{{- fail "slack.channel needs slack.secret, the name of a Secret with the key bot-token" -}}
+{{- end -}}
+{{- if and (or .Values.reboots.enabled .Values.upgrades.enabled) (has .Values.host.namespace (list .Release.Namespace "kube-system" "default")) -}}
+{{- fail "host.namespace must be a namespace of its own: the chart creates it, allows privileged pods in it, and deletes it on uninstall" -}}
+{{- end -}}

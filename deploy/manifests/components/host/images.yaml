@@ -1,0 +1,3 @@
+images:
+  - kind: CronJob
+    path: spec/jobTemplate/spec/template/metadata/annotations/host-image

@@ -1,0 +1,9 @@
+# Reboots the nodes that ask for it. Needs act and host.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+patches:
+  - target: {kind: CronJob, name: node-optimizer}
+    patch: |
+      - op: add
+        path: /spec/jobTemplate/spec/template/spec/containers/0/env/-
+        value: {name: NODEOPT_REBOOTS, value: "true"}
