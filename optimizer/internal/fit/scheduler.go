@@ -40,23 +40,28 @@ var (
 	balanceChange = weights{free: 50, imbalance: 25, formerImbalance: 25}
 )
 
-// score converts each product, which keeps a compiler from fusing it with the
-// sum: plans must be the same on every processor.
-func (w weights) score(r *room, cpu, memory float64) float64 {
-	cpuLeft, memoryLeft := float64((r.cpu-cpu)*r.perCPU), float64((r.memory-memory)*r.perMemory)
-	points := float64(w.free*(cpuLeft+memoryLeft)) - float64(w.imbalance*math.Abs(cpuLeft-memoryLeft))
-	if w.formerImbalance != 0 {
-		points += float64(w.formerImbalance * math.Abs(float64(r.cpu*r.perCPU)-float64(r.memory*r.perMemory)))
-	}
-	return points
-}
-
-func (s *scheduler) weightsFor(c *class) weights {
-	w := s.weights
+// best gives the node with the highest score. Each product is converted, which
+// keeps a compiler from fusing it with a sum: plans must be the same on every processor.
+func (s *scheduler) best(nodes []nodeID, rooms []room, c *class) nodeID {
+	w, noise, strength, bonus := s.weights, s.nextNoise(), s.noise, c.filter.bonus
 	if c.packs {
 		w.free = -w.free
 	}
-	return w
+	cpu, memory := float64(c.asks.MilliCPU), float64(c.asks.Memory)
+	best, highest := nowhere, math.Inf(-1)
+	for _, n := range nodes {
+		r := &rooms[n]
+		cpuLeft, memoryLeft := r.cpuShare-float64(cpu*r.perCPU), r.memoryShare-float64(memory*r.perMemory)
+		score := float64(w.free*(cpuLeft+memoryLeft)) - float64(w.imbalance*math.Abs(cpuLeft-memoryLeft)) +
+			float64(w.formerImbalance*r.imbalance) + float64(strength*noise[n&(noiseSpan-1)])
+		if bonus != nil {
+			score += bonus[n]
+		}
+		if score > highest {
+			best, highest = n, score
+		}
+	}
+	return best
 }
 
 const noiseSpan = 1 << 12

@@ -15,7 +15,7 @@ type query struct {
 	gates    []gate
 	// cpu and memory are the least that must be free. A pod that asks for none
 	// fits even a node that is overcommitted.
-	cpu, memory float64
+	cpu, memory int64
 	// intricate is true if more than CPU, memory and the node filter matter.
 	intricate bool
 }
@@ -30,11 +30,11 @@ func (s *state) ask(id podID) query {
 	return q
 }
 
-func leastFree(request int64) float64 {
+func leastFree(request int64) int64 {
 	if request == 0 {
-		return math.Inf(-1)
+		return math.MinInt64 / 2
 	}
-	return float64(request)
+	return request
 }
 
 // verdict gives the first reason against a node, its cordon aside.
@@ -94,50 +94,58 @@ type choice struct {
 // choose picks a node as the scheduler does: the best of the first so many
 // that pass. The spared node, if any, is exempt from its pool's headroom.
 func (q *query) choose(by *scheduler, spared nodeID) choice {
-	var (
-		open, rooms, verdicts = q.open, q.rooms, q.verdicts
-		cpu, memory           = float64(q.asks.MilliCPU), float64(q.asks.Memory)
-		bonus                 = q.pod.class.filter.bonus
-		weights               = by.weightsFor(q.pod.class)
-		noise                 = by.nextNoise()
-		guarded               = by.keepsHeadroom && slices.ContainsFunc(q.poolRooms, func(p poolRoom) bool { return p.lacks(q.asks.Load) })
-		found                 = choice{node: nowhere}
-		best                  = math.Inf(-1)
-		at, seen, passed      = q.cursor, 0, 0
-	)
-	for ; seen < len(open) && passed < by.sample; seen, at = seen+1, at+1 {
-		if at >= len(open) {
-			at = 0
-		}
-		n := open[at]
-		r := &rooms[n]
-		if r.cpu < q.cpu || r.memory < q.memory || r.pods < 1 || verdicts[n] != admitted ||
-			q.intricate && q.intricateVerdict(n) != admitted ||
-			guarded && n != spared && q.poolRooms[q.nodes[n].pool].lacks(q.asks.Load) {
-			continue
-		}
-		if r.destination {
-			passed++
-			if found.slots <= by.margin {
-				found.slots += int(min(float64(r.pods), max(r.cpu, 1)/max(cpu, 0), max(r.memory, 1)/max(memory, 0)))
+	passed := q.sample(by, spared)
+	found := choice{node: nowhere}
+	for _, n := range passed {
+		if r := &q.rooms[n]; r.destination {
+			if found.slots += int(r.holds(q.asks.Load)); found.slots > by.margin {
+				break
 			}
-		} else if !by.strays {
-			continue
-		}
-		score := weights.score(r, cpu, memory) + float64(by.noise*noise[n%noiseSpan])
-		if bonus != nil {
-			score += bonus[n]
-		}
-		if score > best {
-			best, found.node = score, n
 		}
 	}
-	q.cursor = at
-	q.work += seen + searchOverhead
-	if passed == 0 {
-		found.node = nowhere
+	if found.slots > 0 {
+		found.node = by.best(passed, q.rooms, q.pod.class)
 	}
 	return found
+}
+
+// sample goes on from where the last search ended, until enough nodes have passed.
+func (q *query) sample(by *scheduler, spared nodeID) []nodeID {
+	const shortestStretch = 16
+	guarded := by.keepsHeadroom && slices.ContainsFunc(q.poolRooms, func(p poolRoom) bool { return p.lacks(q.asks.Load) })
+	fails := func(n nodeID) bool {
+		return q.intricate && q.intricateVerdict(n) != admitted || !by.strays && !q.rooms[n].destination ||
+			guarded && n != spared && q.poolRooms[q.nodes[n].pool].lacks(q.asks.Load)
+	}
+	count, unseen := 0, len(q.open)
+	// With strays, the first nodes to pass might all be ones that do not count.
+	for unseen > 0 && (count < by.sample || by.strays && q.uncounted > 0) {
+		if q.cursor >= len(q.open) {
+			q.cursor = 0
+		}
+		length := min(unseen, len(q.open)-q.cursor, max(shortestStretch, by.sample-count))
+		stretch := q.sift(q.open[q.cursor:q.cursor+length], q.passed[count:])
+		if q.intricate || guarded || q.uncounted > 0 {
+			stretch = slices.DeleteFunc(stretch, fails)
+		}
+		count, unseen, q.cursor = count+len(stretch), unseen-length, q.cursor+length
+	}
+	q.work += len(q.open) - unseen + searchOverhead
+	return q.passed[:count]
+}
+
+// sift keeps the nodes that pass the pod's filter and have room. Most of a
+// plan's time goes here and no processor could predict the outcome, so it is
+// read from a sign bit instead of a branch.
+func (q *query) sift(nodes, into []nodeID) []nodeID {
+	rooms, verdicts, cpu, memory := q.rooms, q.verdicts, q.cpu, q.memory
+	count := 0
+	for _, n := range nodes {
+		r := &rooms[n]
+		into[count] = n
+		count += 1 + int(((r.cpu-cpu)|(r.memory-memory)|int64(r.pods-1)|-int64(verdicts[n]))>>63)
+	}
+	return into[:count]
 }
 
 // searchOverhead is the work of a search and a move, beyond looking at nodes.

@@ -1,6 +1,9 @@
 package fit
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 type status uint8
 
@@ -13,19 +16,38 @@ const (
 	draining
 )
 
-// room is what is free on a node. Whole numbers are exact in these floats,
-// which spare the hot loop its conversions.
+// room is what is free on a node, in one cache line.
 type room struct {
-	cpu, memory float64
-	// perCPU and perMemory turn an amount into a share of the node.
-	perCPU, perMemory float64
-	pods              int32
-	destination       bool
+	cpu, memory int64
+	pods        int32
+	destination bool
+	// perCPU and perMemory turn an amount into a share of the node. The shares
+	// that are free, and the gap between them, are kept ready for scoring.
+	perCPU, perMemory                float64
+	cpuShare, memoryShare, imbalance float64
+}
+
+func (r *room) add(cpu, memory int64, pods int32) {
+	r.cpu, r.memory, r.pods = r.cpu+cpu, r.memory+memory, r.pods+pods
+	r.cpuShare, r.memoryShare = float64(float64(r.cpu)*r.perCPU), float64(float64(r.memory)*r.perMemory)
+	r.imbalance = math.Abs(r.cpuShare - r.memoryShare)
+}
+
+// holds is how many pods of a size there is room for.
+func (r *room) holds(size Load) int64 {
+	count := int64(r.pods)
+	if size.MilliCPU > 0 {
+		count = min(count, r.cpu/size.MilliCPU)
+	}
+	if size.Memory > 0 {
+		count = min(count, r.memory/size.Memory)
+	}
+	return max(0, count)
 }
 
 // poolRoom is by how much a pool's open destinations exceed their headroom.
 type poolRoom struct {
-	cpu, memory float64
+	cpu, memory int64
 	// guarded is true if the pool has any headroom to keep.
 	guarded bool
 	// received counts the successors that the pool holds.
@@ -51,7 +73,11 @@ type state struct {
 
 	// cursor is where in open the next search starts.
 	cursor int
+	// uncounted is how many open nodes are not destinations.
+	uncounted int64
+	// gates and passed are reused from one search to the next.
 	gates  []gate
+	passed []nodeID
 	// work counts the steps taken, and stands in for a clock.
 	work int
 }
@@ -69,7 +95,7 @@ func newState(m *Model) *state {
 	s := &state{
 		Model: m, where: slices.Repeat([]nodeID{nowhere}, len(m.pods)), status: make([]status, len(m.nodes)),
 		rooms: make([]room, len(m.nodes)), attachments: m.freeAttachments(),
-		poolRooms: make([]poolRoom, len(m.pools)), guests: make([][]podID, len(m.nodes)),
+		poolRooms: make([]poolRoom, len(m.pools)), guests: make([][]podID, len(m.nodes)), passed: make([]nodeID, len(m.nodes)),
 	}
 	for _, name := range m.resources.names {
 		free := make([]int64, len(m.nodes))
@@ -81,10 +107,8 @@ func newState(m *Model) *state {
 	}
 	for i := range m.nodes {
 		n, size := &m.nodes[i], m.nodes[i].usage.Allocatable
-		s.rooms[i] = room{
-			cpu: float64(size.MilliCPU), memory: float64(size.Memory), pods: int32(min(size.Pods, 1<<30)), destination: n.Destination,
-			perCPU: 1 / float64(max(1, size.MilliCPU)), perMemory: 1 / float64(max(1, size.Memory)),
-		}
+		s.rooms[i] = room{destination: n.Destination, perCPU: 1 / float64(max(1, size.MilliCPU)), perMemory: 1 / float64(max(1, size.Memory))}
+		s.rooms[i].add(size.MilliCPU, size.Memory, int32(min(size.Pods, math.MaxInt32)))
 		s.poolRooms[n.pool].guarded = s.poolRooms[n.pool].guarded || n.Headroom > 0
 		switch {
 		case n.planned:
@@ -153,10 +177,8 @@ func (s *state) relocate(id podID, to nodeID) {
 func (s *state) charge(id podID, n nodeID, sign int64) {
 	p, r, pool := &s.pods[id], &s.rooms[n], &s.poolRooms[s.nodes[n].pool]
 	d := p.demandOn(n)
-	cpu, memory := float64(sign*d.MilliCPU), float64(sign*d.Memory)
-	r.cpu -= cpu
-	r.memory -= memory
-	r.pods -= int32(sign)
+	cpu, memory := sign*d.MilliCPU, sign*d.Memory
+	r.add(-cpu, -memory, -int32(sign))
 	if r.destination && s.status[n] == open {
 		pool.cpu -= cpu
 		pool.memory -= memory
@@ -195,21 +217,23 @@ func (s *state) restate(id nodeID, to status) {
 		return
 	}
 	at, _ := slices.BinarySearch(s.open, id)
-	sign := 1.0
+	sign := int64(1)
 	if wasOpen {
 		s.open, sign = slices.Delete(s.open, at, at+1), -1
 	} else {
 		s.open = slices.Insert(s.open, at, id)
 	}
 	if n, r := &s.nodes[id], &s.rooms[id]; r.destination {
-		kept := func(size int64) float64 { return float64(int64(n.Headroom * float64(size))) }
+		kept := func(size int64) int64 { return int64(n.Headroom * float64(size)) }
 		pool := &s.poolRooms[n.pool]
 		pool.cpu += sign * (r.cpu - kept(n.usage.Allocatable.MilliCPU))
 		pool.memory += sign * (r.memory - kept(n.usage.Allocatable.Memory))
+	} else {
+		s.uncounted += sign
 	}
 }
 
 // lacks reports whether the pool would be short of its headroom with the load added.
 func (p *poolRoom) lacks(load Load) bool {
-	return p.guarded && (p.cpu < float64(load.MilliCPU) || p.memory < float64(load.Memory))
+	return p.guarded && (p.cpu < load.MilliCPU || p.memory < load.Memory)
 }

@@ -19,7 +19,7 @@ func (q *query) tight(later []mover) bool {
 		largest.extra = append(largest.extra, other.class.asks.extra...)
 	}
 	// The real cluster is only near the expected one, so twice the need is asked for.
-	needed := 2 * float64(len(later))
+	needed := 2 * int64(len(later))
 	for _, n := range q.open {
 		if q.rooms[n].destination && q.verdict(n) == admitted {
 			if needed -= q.spoilers(n, &largest); needed < 0 {
@@ -31,15 +31,15 @@ func (q *query) tight(later []mover) bool {
 }
 
 // spoilers is how many other pods it takes at least to leave a node without room for this one.
-func (q *query) spoilers(n nodeID, other *demand) float64 {
+func (q *query) spoilers(n nodeID, other *demand) int64 {
 	r := &q.rooms[n]
-	beside := min(float64(r.pods-1), (r.cpu-q.cpu)/float64(other.MilliCPU), (r.memory-q.memory)/float64(other.Memory))
+	beside := min(int64(r.pods-1), (r.cpu-q.cpu)/other.MilliCPU, (r.memory-q.memory)/other.Memory)
 	for _, a := range other.extra {
 		if own := q.asks.of(a.resource); own > 0 {
-			beside = min(beside, float64((q.extra[a.resource][n]-own)/a.value))
+			beside = min(beside, (q.extra[a.resource][n]-own)/a.value)
 		}
 	}
-	return 1 + float64(int64(beside))
+	return 1 + beside
 }
 
 // minds reports whether the other pod's place bears on a rule of this one.
