@@ -8,9 +8,11 @@ import (
 const (
 	// A search may take this many steps for each pod, and at least leastWork.
 	workPerPod = 3000
-	leastWork  = 60_000_000
+	leastWork  = 100_000_000
 	// quickSample is how many nodes are compared where only a guess is needed.
 	quickSample = 48
+	// A large plan is not proven again to grow by less than one job in this many.
+	leastGrowth = 50
 )
 
 // packer is the search for a plan. It goes in rounds: a quick pass grows
@@ -82,8 +84,11 @@ func (s *packer) take(jobs []*job, inOrder bool) []*job {
 	}
 	deadline := s.work + max(leastWork, workPerPod*len(s.pods))
 	for s.work < deadline {
-		batch := s.grow(planned(), jobs)
-		if len(batch) == 0 {
+		plan := planned()
+		batch := s.grow(plan, jobs)
+		large := rigorFor(movesOf(plan), len(s.nodes)).margin > 0
+		if len(batch) == 0 || large && !inOrder && len(batch)*leastGrowth < len(plan)-len(s.plan) {
+			s.giveBack(batch)
 			break
 		}
 		s.settle(batch, planned)
@@ -152,9 +157,7 @@ func (s *packer) settle(batch []*job, planned func() []*job) {
 		case len(batch) == 1:
 			s.ruleOut(batch[0], failures[0])
 		default:
-			for _, j := range batch[len(batch)/2:] {
-				s.setTaken(j, false)
-			}
+			s.giveBack(batch[len(batch)/2:])
 		}
 		batch = s.retake(batch)
 	}
@@ -195,15 +198,19 @@ func (s *packer) ruleOut(j *job, f *failure) {
 // may have been allowed only thanks to another, as with zone balance.
 func (s *packer) retake(batch []*job) []*job {
 	batch = slices.DeleteFunc(batch, func(j *job) bool { return !j.taken })
-	for _, j := range batch {
-		s.setTaken(j, false)
-	}
+	s.giveBack(batch)
 	for _, j := range batch {
 		if s.limits.Allows(j.Candidate) {
 			s.setTaken(j, true)
 		}
 	}
 	return slices.DeleteFunc(batch, func(j *job) bool { return !j.taken })
+}
+
+func (s *packer) giveBack(jobs []*job) {
+	for _, j := range jobs {
+		s.setTaken(j, false)
+	}
 }
 
 func (s *packer) setTaken(j *job, taken bool) {
