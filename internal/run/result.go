@@ -26,6 +26,9 @@ type Result struct {
 	Error          string `json:"error,omitempty"`
 }
 
+// Empty reports whether the run ended before it planned or did anything.
+func (r *Result) Empty() bool { return len(r.Nodes)+len(r.Recovered)+len(r.Outcomes) == 0 }
+
 // Status is how the work on a node ended.
 type Status string
 

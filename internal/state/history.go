@@ -94,6 +94,13 @@ func (s *State) Shrank(pool string, sizeAfter int, now time.Time) {
 	s.Pools[pool] = PoolRecord{Backoff: s.Pools[pool].Backoff, Shrunk: now, SizeAfter: sizeAfter}
 }
 
+// Grew notes that we are adding to a pool, which must not count as its growing back.
+func (s *State) Grew(pool string) {
+	if record, followed := s.Pools[pool]; followed {
+		s.Pools[pool] = PoolRecord{Backoff: record.Backoff}
+	}
+}
+
 // JudgeShrink holds a pool back if it grew again within window of our last
 // removal. The births of its present nodes tell, however late we look.
 func (s *State) JudgeShrink(pool string, births []time.Time, now time.Time, window, first time.Duration) {

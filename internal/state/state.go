@@ -65,6 +65,14 @@ type Entry struct {
 	Phase     Phase             `json:"phase"`
 	// Named is true if a person asked for it.
 	Named bool `json:"named,omitempty"`
+	// Surplus is true for a node that we added and then did not need.
+	Surplus bool `json:"surplus,omitempty"`
+	// VM is the id of the VM that the plan was made for.
+	VM string `json:"vm,omitempty"`
+	// ProviderID is kept for the hooks, which are called even when the Node is gone.
+	ProviderID string `json:"providerID,omitempty"`
+	// PoolNodes is the pool's count of nodes when this one's turn came.
+	PoolNodes int `json:"poolNodes,omitempty"`
 	// Addition is the token of the VM that was added to take this node's place.
 	Addition string `json:"addition,omitempty"`
 	// Hooks holds the memo of each hook that takes part.
@@ -119,6 +127,18 @@ type Addition struct {
 	Used bool `json:"used,omitempty"`
 	// Tries counts the failed attempts to take it back.
 	Tries int `json:"tries,omitempty"`
+}
+
+// New is the state before the first run.
+func New() *State {
+	return &State{Version: formatVersion, Nodes: map[string]Backoff{}, Pools: map[string]PoolRecord{}}
+}
+
+// Knows reports whether the journal or the history names the node.
+func (s *State) Knows(node string) bool {
+	return s.Entry(node) != nil || slices.ContainsFunc(s.Runs, func(run Run) bool {
+		return slices.ContainsFunc(run.Nodes, func(n RunNode) bool { return n.Node == node })
+	})
 }
 
 // Entry returns the journal's entry for a node, or nil.

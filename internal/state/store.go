@@ -108,7 +108,7 @@ func (s Store) update(ctx context.Context, change func(*corev1.ConfigMap) error)
 }
 
 func decode(configMap *corev1.ConfigMap) (*State, error) {
-	state := &State{Version: formatVersion, Nodes: map[string]Backoff{}, Pools: map[string]PoolRecord{}}
+	state := New()
 	if text, stored := configMap.Data[stateKey]; stored {
 		state.Version = 0
 		err := json.Unmarshal([]byte(text), state)
