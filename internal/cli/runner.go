@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/node-optimizer/node-optimizer/cluster"
+	"github.com/node-optimizer/node-optimizer/drain"
+	"github.com/node-optimizer/node-optimizer/internal/run"
+	"github.com/node-optimizer/node-optimizer/internal/state"
+	"github.com/node-optimizer/node-optimizer/providers"
+)
+
+type engineSettings struct {
+	Timeout       time.Duration `default:"50m" desc:"Deadline of a whole run, after which it gives back the nodes that it holds"`
+	MoveTimeout   time.Duration `default:"10m" desc:"How long a pod's successor may take to be Ready; grace periods come on top"`
+	DetachTimeout time.Duration `default:"3m" desc:"How long to wait for an empty node's volumes to detach"`
+	BalancerDelay time.Duration `default:"30s" desc:"Time that a load balancer gets to notice a new pod or a leaving node; used only where there is one"`
+	EndTimeout    time.Duration `default:"10m" desc:"How long the cloud may take to end a VM"`
+	JoinTimeout   time.Duration `default:"15m" desc:"How long a new or restarted VM may take to be Ready"`
+	HookTimeout   time.Duration `default:"30m" desc:"How long a hook may go on answering wait at one step"`
+	CallExpiry    time.Duration `default:"3m" desc:"Time after which a cloud call that has shown no effect counts as lost"`
+	LeaseDuration time.Duration `default:"30s" desc:"Time after which a dead run's Lease lapses"`
+	HandOverFor   time.Duration `default:"30m" desc:"With provider none, how long an emptied node waits for cluster-autoscaler before it is given back"`
+	Backoff       time.Duration `default:"1h" desc:"First back-off of a node that failed or a pool that grew back; it doubles each time, up to a week"`
+	RegrowWindow  time.Duration `default:"1h" desc:"A pool that grows within this time of our shrinking it is backed off"`
+	MaxFailures   int           `default:"3" desc:"Failed runs in a row that pause the optimizer; 0 never pauses"`
+	PodName       string        `desc:"Name of the pod that we run in, which is never evicted; in a pod, the host name if unset"`
+	PodNamespace  string        `desc:"Namespace of that pod"`
+}
+
+func (s engineSettings) check() error {
+	if s.LeaseDuration < time.Second {
+		return usagef("--lease-duration must be at least 1s")
+	}
+	for _, limit := range []struct {
+		flag  string
+		value time.Duration
+	}{
+		{"timeout", s.Timeout}, {"move-timeout", s.MoveTimeout}, {"end-timeout", s.EndTimeout},
+		{"join-timeout", s.JoinTimeout}, {"hook-timeout", s.HookTimeout}, {"call-expiry", s.CallExpiry},
+	} {
+		if limit.value == 0 {
+			return usagef("--%s must be more than 0: every wait has a deadline", limit.flag)
+		}
+	}
+	return nil
+}
+
+// declareEngine gives a command every setting that planning and acting need.
+func (a *app) declareEngine(cmd *cobra.Command) {
+	declare(cmd, &a.policy, &a.cloud, &a.engine, &a.hooks, &a.host)
+}
+
+// newRunner wires the engine up from the settings. It makes no request.
+func (a *app) newRunner() (*run.Runner, error) {
+	policy, err := a.policy.policy()
+	if err != nil {
+		return nil, usageError{err}
+	}
+	if err := a.engine.check(); err != nil {
+		return nil, err
+	}
+	client, config, err := a.kube.connect()
+	if err != nil {
+		return nil, err
+	}
+	e := a.engine
+	runner := &run.Runner{
+		Client: client,
+		Store:  state.Store{Client: client},
+		Policy: policy,
+		Drainer: drain.Drainer{
+			Client: client, MoveTimeout: e.MoveTimeout, JobWait: policy.JobWait,
+			DetachTimeout: e.DetachTimeout, BalancerDelay: e.BalancerDelay,
+		},
+		Limits: run.Limits{
+			Run: e.Timeout, Cloud: e.EndTimeout, Join: e.JoinTimeout, Hook: e.HookTimeout, CallExpiry: e.CallExpiry,
+			Lease: e.LeaseDuration, HandOver: e.HandOverFor, Backoff: e.Backoff, Regrow: e.RegrowWindow, Failures: e.MaxFailures,
+		},
+		OwnPod: a.ownPod(),
+		Connect: func(ctx context.Context, nodes []*corev1.Node) (providers.Provider, error) {
+			return a.cloud.connect(ctx, nodes)
+		},
+		Prices:      a.addPrices,
+		Maintenance: map[cluster.Operation]run.Maintenance{},
+		Log:         a.log,
+	}
+	if err := a.wireHooks(runner, config); err != nil {
+		return nil, err
+	}
+	return runner, a.wireHost(runner, config)
+}
+
+// ownPod is the "namespace/name" of the pod that we run in, or empty.
+func (a *app) ownPod() string {
+	name, namespace := a.engine.PodName, a.engine.PodNamespace
+	if name == "" && os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
+		name, _ = os.Hostname()
+	}
+	if name == "" {
+		return ""
+	}
+	current, _, _ := a.kube.loader().Namespace()
+	return cmp.Or(namespace, current) + "/" + name
+}
+
+// act does one run of a command, and shows and publishes its result.
+func (a *app) act(ctx context.Context, runner *run.Runner, reporter *reporter, job run.Job) error {
+	runner.Progress = reporter.progress
+	result, err := runner.Do(ctx, job)
+	reporter.publish(ctx, result)
+	if err != nil && result.Empty() {
+		return err
+	}
+	if failed := a.show(result); failed != nil {
+		err = errors.Join(err, fmt.Errorf("write the result: %w", failed))
+	}
+	return err
+}
+
+// actOnce is the body of a command that does one run. build makes its job.
+func (a *app) actOnce(ctx context.Context, build func(*run.Runner) (run.Job, error)) error {
+	return a.withReporter(ctx, false, func(runner *run.Runner, reporter *reporter) error {
+		job, err := build(runner)
+		if err != nil {
+			return err
+		}
+		return a.act(ctx, runner, reporter, job)
+	})
+}
+
+func (a *app) withReporter(ctx context.Context, loop bool, body func(*run.Runner, *reporter) error) error {
+	runner, err := a.newRunner()
+	if err != nil {
+		return err
+	}
+	reporter, err := a.openReporter(ctx, loop)
+	if err != nil {
+		return err
+	}
+	defer reporter.close()
+	return body(runner, reporter)
+}
