@@ -33,7 +33,8 @@ type Provider interface {
 	// that wraps ErrNoCapacity means that the cloud cannot make it.
 	Added(ctx context.Context, addition Addition) (*cluster.VM, error)
 	// Withdraw takes back an Add that has not led to a running VM. It does
-	// nothing if the Add never arrived or was taken back already.
+	// nothing if the Add never arrived or was taken back already. It refuses a
+	// VM that runs, since pods may be on it: that one is for Remove.
 	Withdraw(ctx context.Context, addition Addition) error
 }
 
@@ -58,6 +59,10 @@ var (
 // Permission is the outcome of testing one cloud permission.
 type Permission struct {
 	Name string
+	// NeededFor says what does not work without it.
+	NeededFor string
+	// Optional is true if a run with the default settings does without it.
+	Optional bool
 	// Err is nil if the permission is granted, or could not be tested.
 	Err error
 	// Untested is true where the cloud has no harmless way to tell.

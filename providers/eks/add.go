@@ -1,0 +1,139 @@
+package eks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	asg "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/node-optimizer/node-optimizer/cluster"
+	"github.com/node-optimizer/node-optimizer/providers"
+	"github.com/node-optimizer/node-optimizer/providers/internal/call"
+)
+
+// errUnsupported marks a group for which LaunchInstances is no use.
+var errUnsupported = errors.New("the group has no launch template")
+
+// Add prefers LaunchInstances, which takes a zone and a token and leaves nothing
+// behind when it fails. A group that it does not serve gets a higher desired capacity.
+func (p *provider) Add(ctx context.Context, addition providers.Addition) error {
+	var launched *autoscaling.LaunchInstancesOutput
+	err := p.caller.Write(ctx, launchInstances, func() (call.Func, error) {
+		g, err := p.lookToGrow(ctx, addition)
+		if err != nil {
+			return nil, err
+		}
+		if len(g.templates()) == 0 {
+			return nil, errUnsupported
+		}
+		return func(ctx context.Context) (err error) {
+			launched, err = p.scaling.LaunchInstances(ctx, &autoscaling.LaunchInstancesInput{
+				AutoScalingGroupName: &addition.Group, AvailabilityZones: []string{addition.Zone},
+				ClientToken: &addition.Token, RequestedCapacity: aws.Int32(1), RetryStrategy: asg.RetryStrategyNone,
+			})
+			return err
+		}, nil
+	})
+	switch {
+	case errors.Is(err, errUnsupported), call.KindOf(err) == call.Rejected && errorCode(err) == "ValidationError":
+		return p.caller.Write(ctx, setDesiredCapacity, func() (call.Func, error) {
+			_, err := p.lookToGrow(ctx, addition)
+			return p.resize(addition.Group, addition.SizeBefore+1), err
+		})
+	case err == nil && len(launched.Instances) == 0 && len(launched.Errors) > 0:
+		first := launched.Errors[0]
+		return call.Refused(launchFailure(aws.ToString(first.ErrorCode) + ": " + aws.ToString(first.ErrorMessage)))
+	}
+	return err
+}
+
+// lookToGrow insists on the group as the addition describes it, since the new VM is found by comparing the two.
+func (p *provider) lookToGrow(ctx context.Context, addition providers.Addition) (*group, error) {
+	target, g, err := p.look(ctx, addition.Group)
+	if err != nil {
+		return nil, err
+	}
+	if g.size() != addition.SizeBefore || len(g.newcomers(addition)) > 0 {
+		return nil, fmt.Errorf("pool %s has changed since it was read", target.Pool.Name)
+	}
+	return g, target.Grow()
+}
+
+func (p *provider) resize(name string, size int) call.Func {
+	return send(p.scaling.SetDesiredCapacity, &autoscaling.SetDesiredCapacityInput{
+		AutoScalingGroupName: &name, DesiredCapacity: aws.Int32(int32(size)), //nolint:gosec // The size was an int32.
+	})
+}
+
+func (g *group) newcomers(addition providers.Addition) []asg.Instance {
+	return slices.DeleteFunc(g.counted(), func(member asg.Instance) bool {
+		return slices.Contains(addition.Members, aws.ToString(member.InstanceId))
+	})
+}
+
+// added returns the member by which the group has grown, or nil. AWS does not say who asked for
+// a VM, so if an autoscaler grew the group too, one of the new VMs stands for ours.
+func (g *group) added(addition providers.Addition) *asg.Instance {
+	newcomers := g.newcomers(addition)
+	if g.size() <= addition.SizeBefore || len(g.counted()) <= addition.SizeBefore || len(newcomers) == 0 {
+		return nil
+	}
+	// Sorted, so that each look picks the same one.
+	slices.SortFunc(newcomers, func(a, b asg.Instance) int { return strings.Compare(*a.InstanceId, *b.InstanceId) })
+	inZone := slices.IndexFunc(newcomers, func(member asg.Instance) bool { return aws.ToString(member.AvailabilityZone) == addition.Zone })
+	return &newcomers[max(inZone, 0)]
+}
+
+func (p *provider) Added(ctx context.Context, addition providers.Addition) (*cluster.VM, error) {
+	g, err := p.readGroup(ctx, addition.Group)
+	if err != nil {
+		return nil, err
+	}
+	member := g.added(addition)
+	switch {
+	case member != nil:
+		id := aws.ToString(member.InstanceId)
+		machines, err := p.machinesByID(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		return new(g.vm(*member, machines[id])), nil
+	case g.size() > addition.SizeBefore:
+		return nil, p.lastLaunchFailure(ctx, g)
+	}
+	return nil, nil
+}
+
+// staleFailure is the age past which a failed activity is not about the present addition.
+const staleFailure = 5 * time.Minute
+
+func (p *provider) lastLaunchFailure(ctx context.Context, g *group) error {
+	found, err := repeatable(ctx, p, describeActivities, p.scaling.DescribeScalingActivities, &autoscaling.DescribeScalingActivitiesInput{
+		AutoScalingGroupName: &g.name, MaxRecords: aws.Int32(1),
+	})
+	if err != nil || len(found.Activities) == 0 {
+		return err
+	}
+	last := found.Activities[0]
+	if last.StatusCode != asg.ScalingActivityStatusCodeFailed || time.Since(aws.ToTime(last.StartTime)) > staleFailure {
+		return nil
+	}
+	return launchFailure(aws.ToString(last.StatusMessage))
+}
+
+// shortage matches both the codes of LaunchInstances and the sentences of an activity.
+var shortage = regexp.MustCompile(`(?i)capacity|LimitExceeded|CountExceeded|quota|vCPU limit|Insufficient`)
+
+func launchFailure(message string) error {
+	if shortage.MatchString(message) {
+		return fmt.Errorf("%w: %s", providers.ErrNoCapacity, message)
+	}
+	return fmt.Errorf("launch failed: %s", message)
+}

@@ -1,0 +1,67 @@
+package gke
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"google.golang.org/api/cloudresourcemanager/v1"
+
+	"github.com/node-optimizer/node-optimizer/providers"
+	"github.com/node-optimizer/node-optimizer/providers/internal/call"
+)
+
+const (
+	getClusters   = "container.clusters.get"
+	getInstances  = "compute.instances.get"
+	listInstances = "compute.instances.list"
+	getGroups     = "compute.instanceGroupManagers.get"
+	listGroups    = "compute.instanceGroupManagers.list"
+	updateGroups  = "compute.instanceGroupManagers.update"
+	getOperations = "compute.zoneOperations.get"
+)
+
+var needed = []providers.Permission{
+	{Name: getClusters, NeededFor: "reading pools"},
+	{Name: getInstances, NeededFor: "reading pools"},
+	{Name: listInstances, NeededFor: "reading pools"},
+	{Name: getGroups, NeededFor: "reading pools"},
+	{Name: listGroups, NeededFor: "reading pools"},
+	{Name: updateGroups, NeededFor: "removing and adding VMs"},
+	{Name: getOperations, NeededFor: "removing and adding VMs"},
+	{Name: "compute.machineTypes.get", NeededFor: "list prices", Optional: true},
+}
+
+// Permissions asks IAM which of the permissions that the provider needs are granted on the project.
+func Permissions(ctx context.Context, config Config) ([]providers.Permission, error) {
+	project := config.project()
+	if project == "" {
+		return nil, errors.New("no node tells the Google Cloud project; set --project")
+	}
+	service, err := cloudresourcemanager.NewService(ctx, config.ClientOptions("/")...)
+	if err != nil {
+		return nil, noCredentials(err)
+	}
+	asked := &cloudresourcemanager.TestIamPermissionsRequest{}
+	for _, permission := range needed {
+		asked.Permissions = append(asked.Permissions, permission.Name)
+	}
+	caller := config.caller()
+	granted, err := call.Read(ctx, caller, "testIamPermissions", func(ctx context.Context) (*cloudresourcemanager.TestIamPermissionsResponse, error) {
+		return service.Projects.TestIamPermissions(project, asked).Context(ctx).Do()
+	})
+	// The test needs the Resource Manager API, which nothing else here does.
+	untested := call.KindOf(err) == call.Rejected || call.KindOf(err) == call.Denied
+	if err != nil && !untested {
+		return nil, err
+	}
+	results := slices.Clone(needed)
+	for i := range results {
+		results[i].Untested = untested
+		if !untested && !slices.Contains(granted.Permissions, results[i].Name) {
+			results[i].Err = fmt.Errorf("not granted on project %s; %s", project, caller.GrantFix)
+		}
+	}
+	return results, nil
+}

@@ -1,0 +1,148 @@
+package gke
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/api/compute/v1"
+	"google.golang.org/api/googleapi"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/node-optimizer/node-optimizer/cluster"
+	"github.com/node-optimizer/node-optimizer/providers"
+	"github.com/node-optimizer/node-optimizer/providers/internal/call"
+	"github.com/node-optimizer/node-optimizer/providers/internal/guard"
+)
+
+const (
+	operationTimeout = 2 * time.Minute
+	operationPause   = 100 * time.Millisecond
+)
+
+// request is one of the SDK's calls that change a group.
+type request func(context.Context) (*compute.Operation, error)
+
+// once makes a request that Compute drops if it has seen its id.
+func once[C interface {
+	RequestId(string) C
+	Context(context.Context) C
+	Do(...googleapi.CallOption) (*compute.Operation, error)
+}](sdkCall C, id ...string) request {
+	return func(ctx context.Context) (*compute.Operation, error) {
+		return sdkCall.RequestId(requestID(id...)).Context(ctx).Do()
+	}
+}
+
+func (p *provider) Remove(ctx context.Context, vm cluster.VM, token string) error {
+	return p.write(ctx, vm.Group, func(target guard.Target, g *group) (request, error) {
+		body := &compute.InstanceGroupManagersDeleteInstancesRequest{Instances: g.links(path.Base(vm.ProviderID))}
+		send := p.compute.InstanceGroupManagers.DeleteInstances(g.project, g.zone, g.name, body)
+		return once(send, "remove", vm.ID, token), target.End(vm, true)
+	})
+}
+
+func (p *provider) Replace(ctx context.Context, vm cluster.VM, token string) error {
+	return p.write(ctx, vm.Group, func(target guard.Target, g *group) (request, error) {
+		body := &compute.InstanceGroupManagersRecreateInstancesRequest{Instances: g.links(path.Base(vm.ProviderID))}
+		send := p.compute.InstanceGroupManagers.RecreateInstances(g.project, g.zone, g.name, body)
+		return once(send, "replace", vm.ID, token), target.End(vm, false)
+	})
+}
+
+func (p *provider) Stop(ctx context.Context, vm cluster.VM, token string) error {
+	name := path.Base(vm.ProviderID)
+	return p.write(ctx, vm.Group, func(target guard.Target, g *group) (request, error) {
+		if target.Member(vm) != nil && g.members[name].TargetStatus == "STOPPED" {
+			return nil, nil
+		}
+		body := &compute.InstanceGroupManagersStopInstancesRequest{Instances: g.links(name)}
+		send := p.compute.InstanceGroupManagers.StopInstances(g.project, g.zone, g.name, body)
+		return once(send, "stop", vm.ID, token), target.End(vm, true)
+	})
+}
+
+// write reads the group and its pool afresh, sends what decide returns, if anything, and waits for the operation.
+func (p *provider) write(ctx context.Context, groupID string, decide func(guard.Target, *group) (request, error)) error {
+	var operation *compute.Operation
+	var at resource
+	err := p.caller.Write(ctx, updateGroups, func() (call.Func, error) {
+		target, g, err := p.look(ctx, groupID)
+		if err != nil {
+			return nil, err
+		}
+		send, err := decide(target, g)
+		if send == nil || err != nil {
+			return nil, err
+		}
+		at = g.resource
+		return func(ctx context.Context) (err error) {
+			operation, err = send(ctx)
+			return err
+		}, nil
+	})
+	if err != nil || operation == nil {
+		return err
+	}
+	return p.await(ctx, at, operation)
+}
+
+// look reads the whole pool, since its limits may span its groups.
+func (p *provider) look(ctx context.Context, groupID string) (guard.Target, *group, error) {
+	found, err := p.getCluster(ctx)
+	if err != nil {
+		return guard.Target{}, nil, err
+	}
+	for _, nodePool := range found.GetNodePools() {
+		urls := nodePool.GetInstanceGroupUrls()
+		i := slices.IndexFunc(urls, func(url string) bool {
+			at, err := parseGroup(url)
+			return err == nil && at.groupID() == groupID
+		})
+		if i < 0 {
+			continue
+		}
+		groups, err := p.readGroups(ctx, nodePool)
+		if err != nil {
+			return guard.Target{}, nil, err
+		}
+		if pool, g := poolOf(nodePool, groups), groups[urls[i]]; g != nil {
+			return guard.Target{Busy: clusterBusy(found), Pool: &pool, Group: &g.Group}, g, nil
+		}
+	}
+	return guard.Target{}, nil, fmt.Errorf("instance group %s: %w", groupID, guard.ErrNoGroup)
+}
+
+// await waits until Compute has scheduled the change. Wait may return before that.
+func (p *provider) await(ctx context.Context, at resource, operation *compute.Operation) error {
+	name := operation.Name
+	if operation.Status != "DONE" {
+		err := wait.PollUntilContextTimeout(ctx, operationPause, operationTimeout, true, func(ctx context.Context) (done bool, err error) {
+			operation, err = call.Read(ctx, p.caller, getOperations, func(ctx context.Context) (*compute.Operation, error) {
+				return p.compute.ZoneOperations.Wait(at.project, at.zone, name).Context(ctx).Do()
+			})
+			if call.KindOf(err) == call.TimedOut {
+				return false, nil
+			}
+			return err == nil && operation.Status == "DONE", err
+		})
+		if err != nil {
+			return fmt.Errorf("wait for operation %s: %w", name, err)
+		}
+	}
+	if operation.Error == nil || len(operation.Error.Errors) == 0 {
+		return nil
+	}
+	first := operation.Error.Errors[0]
+	return fmt.Errorf("operation %s failed: %w", name, failure(first.Code, first.Message))
+}
+
+func failure(code, message string) error {
+	if strings.Contains(code, "RESOURCE_POOL_EXHAUSTED") || strings.Contains(code, "QUOTA") {
+		return fmt.Errorf("%w: %s: %s", providers.ErrNoCapacity, code, message)
+	}
+	return fmt.Errorf("%s: %s", code, message)
+}
