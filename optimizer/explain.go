@@ -26,7 +26,8 @@ func (p *planner) explain(node *index.Node) []keep.Blocker {
 		if count == 0 {
 			blockers = append(caps, keep.Blocker{Code: keep.CapReached, Message: "other nodes were the better choice for this run"})[:1]
 		}
-		if best == nil || count < fewest {
+		// Where no room is to be had, what bars the new node is the more telling.
+		if addsFirst := o.Like != nil && !o.Shrinks; best == nil || count < fewest || count == fewest && addsFirst {
 			best, fewest = blockers, count
 		}
 	}
@@ -48,7 +49,7 @@ func (p *planner) obstacles(o *option) (blockers, caps []keep.Blocker) {
 		}
 	}
 	refusal := o.refusal
-	if !o.tried && o.question.Heeds(keep.NoFit) {
+	if !o.tried && o.Like == nil && o.question.Heeds(keep.NoFit) { // A proof with a new node is too dear for an explanation.
 		refusal = p.model.Check(o.candidate.Evacuations[0])
 	}
 	if refusal == nil {
@@ -66,16 +67,23 @@ func (p *planner) obstacles(o *option) (blockers, caps []keep.Blocker) {
 
 func (p *planner) misfitBlocker(o *option, misfit fit.Misfit) keep.Blocker {
 	home, why := p.Node(misfit.Pod.Spec.NodeName), misfit.String()
-	if findings := p.findings[home]; findings != nil && (misfit.OnlySurge || !o.question.Heeds(keep.NoFit)) {
+	if findings := p.findings[home]; findings != nil && (misfit.OnlySurge || !o.question.Heeds(codeOf(misfit))) {
 		if blocker, must := findings.SurgeBlocker(misfit.Pod, why); must {
 			return blocker
 		}
 	}
-	blocker := keep.Blocker{Code: keep.NoFit, Pod: cluster.Key(misfit.Pod), Object: ownerOf(home, misfit.Pod), Message: why}
+	blocker := keep.Blocker{Code: codeOf(misfit), Pod: cluster.Key(misfit.Pod), Object: ownerOf(home, misfit.Pod), Message: why}
 	if home != nil && !slices.Contains(o.Nodes, home) {
 		blocker.Message = fmt.Sprintf("the pod leaves %s in this run, and needs this node to stay: %s", home.Name, why)
 	}
 	return blocker
+}
+
+func codeOf(misfit fit.Misfit) keep.Code {
+	if misfit.Returns {
+		return keep.ReturnsToNode
+	}
+	return keep.NoFit
 }
 
 func ownerOf(home *index.Node, pod *corev1.Pod) string {

@@ -37,7 +37,7 @@ func (p *planner) action(drain fit.Drain) Action {
 	for _, m := range drain.Moves {
 		move := Move{Pod: cluster.Key(m.Pod), PodUID: m.Pod.UID, To: m.To, Method: cluster.Surge, Tight: m.Tight}
 		if !m.Surge {
-			move.Method, move.Gap = cluster.Evict, findings.LastReady(m.Pod)
+			move.Method, move.Gap = cluster.Evict, findings.Gap(m.Pod)
 		}
 		if added := p.addedByFitName[m.To]; added != nil {
 			move.To = added.Name
@@ -46,7 +46,7 @@ func (p *planner) action(drain fit.Drain) Action {
 	}
 	for _, pod := range findings.Unplaced {
 		action.Moves = append(action.Moves, Move{
-			Pod: cluster.Key(pod), PodUID: pod.UID, Method: cluster.Evict, Gap: findings.LastReady(pod),
+			Pod: cluster.Key(pod), PodUID: pod.UID, Method: cluster.Evict, Gap: findings.Gap(pod),
 		})
 	}
 	return action

@@ -1,7 +1,6 @@
 package optimizer
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -92,7 +91,6 @@ func (p *planner) bounds() limits.Bounds {
 		PerRun: share(p.policy.MaxNodes, len(p.Nodes)), PerPool: map[*index.Pool]int{}, PerZone: map[string]int{},
 		PoolFloor:     map[*index.Pool]int{},
 		CapacityFloor: map[cluster.Capacity]int{cluster.OnDemand: p.policy.MinOnDemand, cluster.Preemptible: p.policy.MinPreemptible},
-		Ordered:       p.stage != keep.Choosing,
 	}
 	for _, pool := range p.Pools {
 		bounds.PerPool[pool] = share(p.pools[pool].MaxNodesPerPool, len(pool.Nodes))
@@ -210,17 +208,20 @@ func (p *planner) spareOwnNode(outcome *fit.Outcome) bool {
 	return false
 }
 
-// liftMisfits lets pods go without a place where no-fit does not hold, and reports whether there were any.
+// liftMisfits lets pods go without a place where their blocker does not hold, and reports whether there were any.
 func (p *planner) liftMisfits(classes []class) bool {
+	if p.stage != keep.Naming {
+		return false
+	}
 	lifted := false
 	for _, c := range classes {
 		last := map[*index.Node]*option{} // A node's earlier options have a fallback to try first.
 		for _, o := range c.options {
-			if o.tried && !o.question.Heeds(keep.NoFit) {
+			if o.tried {
 				last[o.Nodes[0]] = o
 			}
 		}
-		for o := range maps.Values(last) {
+		for _, o := range last {
 			if o.refusal != nil && p.unplace(o) {
 				lifted = true
 			}
@@ -233,8 +234,8 @@ func (p *planner) unplace(o *option) bool {
 	findings, evacuation := p.findings[o.Nodes[0]], &o.candidate.Evacuations[0]
 	var placed []fit.Mover
 	for _, mover := range evacuation.Movers {
-		misfit := slices.ContainsFunc(o.refusal.Misfits, func(m fit.Misfit) bool { return m.Pod == mover.Pod })
-		if misfit && mover.Method != fit.Surge {
+		lifted := slices.ContainsFunc(o.refusal.Misfits, func(m fit.Misfit) bool { return m.Pod == mover.Pod && !o.question.Heeds(codeOf(m)) })
+		if lifted && mover.Method != fit.Surge {
 			findings.Unplaced = append(findings.Unplaced, mover.Pod)
 		} else {
 			placed = append(placed, mover)

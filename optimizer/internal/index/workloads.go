@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
 	"github.com/node-optimizer/node-optimizer/cluster"
@@ -41,6 +42,29 @@ type controllerKey struct{ kind, namespace, name string }
 
 // String is "Kind namespace/name".
 func (w *Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w.Name }
+
+// Wanted is the count of pods that the workload asks for, or else the count that it has.
+func (w *Workload) Wanted() int {
+	switch {
+	case w.Deployment != nil:
+		return int(ptr.Deref(w.Deployment.Spec.Replicas, 1))
+	case w.StatefulSet != nil:
+		return int(ptr.Deref(w.StatefulSet.Spec.Replicas, 1))
+	}
+	return w.Ready + len(w.Unready)
+}
+
+// MaxUnavailable is how many pods the workload may lack where it has no budget: one, or as many as in its own rollouts.
+func (w *Workload) MaxUnavailable() int {
+	var limit *intstr.IntOrString
+	if w.Deployment != nil && w.Deployment.Spec.Strategy.RollingUpdate != nil {
+		limit = w.Deployment.Spec.Strategy.RollingUpdate.MaxUnavailable
+	} else if w.StatefulSet != nil && w.StatefulSet.Spec.UpdateStrategy.RollingUpdate != nil {
+		limit = w.StatefulSet.Spec.UpdateStrategy.RollingUpdate.MaxUnavailable
+	}
+	count, _ := intstr.GetScaledValueFromIntOrPercent(limit, w.Wanted(), false)
+	return max(count, 1)
+}
 
 func (w *Workload) count(pod *corev1.Pod, node *Node) {
 	if node != nil && node.Ready && cluster.PodReady(pod) {

@@ -66,7 +66,10 @@ type Findings struct {
 	// Own is true if the optimizer itself runs on the node.
 	Own bool
 
-	last      map[*corev1.Pod]bool
+	gaps     map[*corev1.Pod]bool
+	maySurge []index.Pod
+	// surging has one pod of each workload that gets an extra one.
+	surging   []index.Pod
 	mustSurge map[*corev1.Pod]Blocker
 }
 
@@ -91,11 +94,12 @@ func (j *Judge) Examine(node *index.Node, question Question) *Findings {
 	for _, pod := range node.Pods {
 		s.examinePod(pod)
 	}
+	s.surgeWherePossible()
 	return s.Findings
 }
 
-// LastReady reports whether evicting the pod leaves its workload without a Ready one.
-func (f *Findings) LastReady(pod *corev1.Pod) bool { return f.last[pod] }
+// Gap reports whether evicting the pod may leave its workload without a Ready one.
+func (f *Findings) Gap(pod *corev1.Pod) bool { return f.gaps[pod] }
 
 // SurgeBlocker gives what keeps the node if the pod cannot be surged after all.
 func (f *Findings) SurgeBlocker(pod *corev1.Pod, obstacle string) (Blocker, bool) {

@@ -20,35 +20,78 @@ const noSurge = ", and no new pod can start first: "
 // planMove decides between eviction and surge, or finds that neither will do.
 func (s subject) planMove(pod index.Pod) {
 	var needs []Blocker // What keeps the node unless the new pod starts first.
-	if blocker, surgeHelps := s.budgetBlocker(pod); surgeHelps {
-		needs = append(needs, blocker)
-	} else if blocker.Code != "" {
-		s.Blockers = append(s.Blockers, blocker)
+	budget, surgeHelps := s.budgetBlocker(pod)
+	if surgeHelps {
+		needs = append(needs, budget)
+	} else if budget.Code != "" {
+		s.Blockers = append(s.Blockers, budget)
 	}
 	serves := pod.Controller != nil && s.node.Ready && cluster.PodReady(pod.Pod)
-	last := serves && pod.Controller.Workload.Ready == 1
-	if last || pod.Controller == nil || s.question.Dead {
-		put(&s.last, pod.Pod, true)
+	var risk Blocker
+	if serves {
+		risk = s.evictionRisk(pod)
 	}
-	if last && !s.gapAllowed(pod) {
-		needs = append(needs, Blocker{Code: Gap, Pod: cluster.Key(pod), Object: Owner(pod), Message: "this is the workload's only Ready pod"})
+	if risk.Code != "" || pod.Controller == nil || s.question.Dead {
+		put(&s.gaps, pod.Pod, true)
 	}
-	if len(needs) == 0 && !last && (!serves || !s.settings.AlwaysSurge) {
-		s.place(pod, fit.Evict)
-		return
+	if risk.Code != "" && s.question.Heeds(risk.Code) && !s.gapAllowed(pod) {
+		needs = append(needs, risk)
 	}
-	switch obstacle := s.surgeObstacle(pod); {
-	case obstacle != "":
-		for _, need := range needs {
-			need.Message += noSurge + obstacle
-			s.Blockers = append(s.Blockers, need)
-		}
-		s.place(pod, fit.Evict)
+	switch {
 	case len(needs) > 0:
+		s.surgeOrBlock(pod, needs)
+	case serves && (risk.Code != "" || s.settings.AlwaysSurge):
+		s.maySurge = append(s.maySurge, pod)
+	default:
+		s.place(pod, fit.Evict)
+	}
+}
+
+// evictionRisk says how the eviction of a Ready pod would harm its workload, budgets aside.
+func (s subject) evictionRisk(pod index.Pod) Blocker {
+	workload := pod.Controller.Workload
+	wanted := workload.Wanted()
+	if wanted == 1 || wanted > 1 && workload.Ready == 1 {
+		return Blocker{Code: Gap, Pod: cluster.Key(pod), Object: Owner(pod), Message: "the workload would be without a Ready pod"}
+	}
+	if workload.Ready >= wanted || len(s.Cluster.BudgetsOf(pod.Pod)) > 0 {
+		return Blocker{}
+	}
+	missing := wanted - workload.Ready
+	for _, other := range workload.Unready {
+		if s.Now.Sub(other.CreationTimestamp.Time) < s.settings.PendingAge {
+			missing-- // The drain waits for a pod that is starting.
+		}
+	}
+	if missing < workload.MaxUnavailable() {
+		return Blocker{}
+	}
+	return Blocker{Code: Degraded, Pod: cluster.Key(pod), Object: Owner(pod),
+		Message: fmt.Sprintf("the workload has %d of %d pods Ready, and cannot spare another", workload.Ready, wanted)}
+}
+
+func (s subject) surgeOrBlock(pod index.Pod, needs []Blocker) {
+	obstacle := s.claimSurge(pod)
+	if obstacle == "" {
 		put(&s.mustSurge, pod.Pod, needs[0])
 		s.place(pod, fit.Surge)
-	default:
-		s.place(pod, fit.SurgeOrEvict)
+		return
+	}
+	for _, need := range needs {
+		need.Message += noSurge + obstacle
+		s.Blockers = append(s.Blockers, need)
+	}
+	s.place(pod, fit.Evict)
+}
+
+// surgeWherePossible comes last, so that the pods that must surge have first call on a quota.
+func (s subject) surgeWherePossible() {
+	for _, pod := range s.maySurge {
+		if s.claimSurge(pod) == "" {
+			s.place(pod, fit.SurgeOrEvict)
+		} else {
+			s.place(pod, fit.Evict)
+		}
 	}
 }
 
@@ -70,8 +113,7 @@ func (s subject) place(pod index.Pod, method fit.Method) {
 }
 
 func (s subject) gapAllowed(pod index.Pod) bool {
-	return pod.Controller.Workload.AllowsGap || index.AllowsGap(pod) ||
-		s.node.ExpiresWithin(s.settings.GapWindow, s.Now) || !s.question.Heeds(Gap)
+	return pod.Controller.Workload.AllowsGap || index.AllowsGap(pod) || s.node.ExpiresWithin(s.settings.GapWindow, s.Now)
 }
 
 // budgetBlocker follows the Eviction API. Its blocker has no code if the pod can
@@ -112,8 +154,8 @@ func (s subject) budgetBlocker(pod index.Pod) (blocker Blocker, surgeHelps bool)
 	return blocker, ready && healthy == desired && pod.Controller != nil && len(pod.Controller.Workload.Unready) == 0
 }
 
-// degraded finds a StatefulSet that would not make the successor, as it starts its pods in order.
-func degraded(s subject, pod index.Pod) {
+// startsInOrder finds a StatefulSet that would not make the successor, as it starts its pods in order.
+func startsInOrder(s subject, pod index.Pod) {
 	if pod.Controller == nil {
 		return
 	}

@@ -37,17 +37,25 @@ func managed(s subject) {
 }
 
 func controlPlane(s subject) {
-	if cluster.IsControlPlane(s.node.Node) {
-		s.blockNode(ControlPlane, "the node is part of the control plane")
+	if !cluster.IsControlPlane(s.node.Node) {
+		return
+	}
+	s.blockNode(ControlPlane, "the node is part of the control plane")
+	for _, other := range s.Cluster.Nodes {
+		if !other.Ready && !other.Claimed() && other != s.node && cluster.IsControlPlane(other.Node) {
+			s.block(PoolUnhealthy, "Node "+other.Name, "another control-plane node, %s, is not Ready", other.Name)
+			return
+		}
 	}
 }
 
 func cordoned(s subject) {
 	switch {
-	case s.node.Spec.Unschedulable && s.node.Claimed():
-		s.blockNode(Cordoned, "another run of the optimizer has cordoned the node")
-	case s.node.Spec.Unschedulable:
+	case !s.node.Spec.Unschedulable:
+	case !cluster.CordonedByUs(s.node.Node):
 		s.blockNode(Cordoned, "someone else has cordoned the node")
+	case !s.MidRun:
+		s.blockNode(Cordoned, "another run of the optimizer has cordoned the node")
 	}
 }
 
@@ -75,7 +83,8 @@ func vmDown(node *index.Node) bool {
 }
 
 func markedNode(s subject) {
-	if s.node.Annotations[cluster.AnnotationScaleDownDisabled] == "true" && !s.node.Claimed() {
+	claim, _ := cluster.ClaimOf(s.node.Node) // A claim that cannot be read excuses nothing.
+	if s.node.Annotations[cluster.AnnotationScaleDownDisabled] == "true" && (claim == nil || claim.ScaleDown == nil) {
 		s.blockNode(ScaleDownDisabled, "the node is annotated %s", cluster.AnnotationScaleDownDisabled)
 	}
 	if mark := cluster.DoNotDisruptMark(s.node.Node); mark != "" {

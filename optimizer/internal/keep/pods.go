@@ -19,7 +19,7 @@ const stuckAfter = 5 * time.Minute
 
 // podRules apply to each pod that would have to move.
 var podRules = []func(subject, index.Pod){
-	uncontrolled, localData, returnsToNode, degraded, overQuota,
+	uncontrolled, localData, startsInOrder, overQuota,
 }
 
 func (s subject) examinePod(pod index.Pod) {
@@ -131,23 +131,4 @@ func writesToHost(pod *corev1.Pod, volume *corev1.Volume) bool {
 		}
 	}
 	return !mounted
-}
-
-func returnsToNode(s subject, pod index.Pod) {
-	if pod.Controller == nil {
-		return
-	}
-	set, stateful := pod.Controller.ReplicaSet, pod.Controller.Workload.StatefulSet
-	switch {
-	case set != nil && set.Spec.Template.Spec.NodeName != "", stateful != nil && stateful.Spec.Template.Spec.NodeName != "":
-		s.blockPod(ReturnsToNode, pod, Owner(pod), "the pod's template names its node, so its successor would come back")
-	case slices.ContainsFunc(pod.Spec.Tolerations, toleratesCordon):
-		s.blockPod(ReturnsToNode, pod, Owner(pod), "the pod tolerates the cordon, so its successor could come back")
-	}
-}
-
-func toleratesCordon(t corev1.Toleration) bool {
-	exists := t.Operator == corev1.TolerationOpExists
-	return (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule) &&
-		(t.Key == "" && exists || t.Key == corev1.TaintNodeUnschedulable && (exists || t.Value == ""))
 }

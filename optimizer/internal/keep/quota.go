@@ -15,25 +15,23 @@ import (
 
 // overQuota finds a namespace that is past its quota, where an evicted pod would not be made again.
 func overQuota(s subject, pod index.Pod) {
-	if quota, name := refusingQuota(s.Cluster, pod.Pod, false); quota != nil {
+	if quota, name := refusingQuota(s.Cluster, pod.Pod, nil); quota != nil {
 		s.blockPod(Quota, pod, "ResourceQuota "+cluster.Key(quota), "quota %s is exceeded on %s, and would refuse the pod's successor", quota.Name, name)
 	}
 }
 
-// refusingQuota finds a quota that would refuse the pod's successor, made beside the pod or in its place.
-func refusingQuota(c *index.Cluster, pod *corev1.Pod, beside bool) (*corev1.ResourceQuota, corev1.ResourceName) {
+// refusingQuota finds a quota that would refuse the pod's successor while the twins of the extra pods exist.
+func refusingQuota(c *index.Cluster, pod *corev1.Pod, extra []index.Pod) (*corev1.ResourceQuota, corev1.ResourceName) {
 	for _, quota := range c.QuotasIn(pod.Namespace) {
 		var refused []corev1.ResourceName
 		for name, hard := range quota.Status.Hard {
 			used := quota.Status.Used[name].DeepCopy()
-			if !beside && used.Cmp(hard) <= 0 {
-				continue
+			for _, other := range extra {
+				if other.Namespace == pod.Namespace && inScope(quota, other.Pod) {
+					used.Add(chargeOf(other.Pod, name))
+				}
 			}
-			amount := chargeOf(pod, name)
-			if beside {
-				used.Add(amount)
-			}
-			if !amount.IsZero() && used.Cmp(hard) > 0 {
+			if used.Cmp(hard) > 0 && new(chargeOf(pod, name)).Sign() > 0 {
 				refused = append(refused, name)
 			}
 		}

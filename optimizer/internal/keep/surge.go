@@ -14,10 +14,26 @@ import (
 
 // surgeRules each say why a Deployment's pod cannot overlap with its successor, or give "".
 var surgeRules = []func(*index.Cluster, index.Pod) string{
-	noExtraPod, midRollout, singleWriter, selectedByHash, quotaFull,
+	noExtraPod, midRollout, singleWriter, selectedByHash,
 }
 
-// surgeObstacle says why the pod's successor cannot start first, or gives "".
+// claimSurge says why the pod's successor cannot start first. If it can, it
+// takes its share of the quota: the workloads of a node all surge at once.
+func (s subject) claimSurge(pod index.Pod) string {
+	if obstacle := s.surgeObstacle(pod); obstacle != "" {
+		return obstacle
+	}
+	if slices.ContainsFunc(s.surging, func(other index.Pod) bool { return other.Controller == pod.Controller }) {
+		return ""
+	}
+	extra := append(s.surging, pod)
+	if quota, resource := refusingQuota(s.Cluster, pod.Pod, extra); quota != nil {
+		return fmt.Sprintf("ResourceQuota %s has no %s left for an extra pod", quota.Name, resource)
+	}
+	s.surging = extra
+	return ""
+}
+
 func (s subject) surgeObstacle(pod index.Pod) string {
 	workload := pod.Controller.Workload
 	switch {
@@ -88,13 +104,6 @@ func shared(claim *corev1.PersistentVolumeClaim) bool {
 func selectedByHash(c *index.Cluster, pod index.Pod) string {
 	if user := c.HashUser(pod.Pod); user != "" {
 		return user + " selects on " + appsv1.DefaultDeploymentUniqueLabelKey
-	}
-	return ""
-}
-
-func quotaFull(c *index.Cluster, pod index.Pod) string {
-	if quota, resource := refusingQuota(c, pod.Pod, true); quota != nil {
-		return fmt.Sprintf("ResourceQuota %s has no %s left for an extra pod", quota.Name, resource)
 	}
 	return ""
 }

@@ -28,8 +28,6 @@ type Bounds struct {
 	PoolFloor map[*index.Pool]int
 	// CapacityFloor is the least count of serving nodes of a capacity.
 	CapacityFloor map[cluster.Capacity]int
-	// Ordered is true if changes are taken in the order in which they are made, and never released.
-	Ordered bool
 }
 
 // Ledger counts the changes that are taken.
@@ -154,13 +152,10 @@ func (l *Ledger) Breaches(c Change) []Breach {
 	return found
 }
 
-// fullestOtherZone counts on removals from other zones only if they are sure to come first.
+// fullestOtherZone does not count on removals from other zones, since any of them may be given up in mid-run.
 func (l *Ledger) fullestOtherZone(node *index.Node) int {
 	fullest := 0
 	for zone, size := range l.inZone[node.Group] {
-		if l.Ordered {
-			size -= l.lost[groupZone{node.Group, zone}]
-		}
 		if zone != node.Zone {
 			fullest = max(fullest, size)
 		}
