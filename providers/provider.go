@@ -61,6 +61,8 @@ type Permission struct {
 	Name string
 	// NeededFor says what does not work without it.
 	NeededFor string
+	// Acting is true if a plan or a dry run does without it.
+	Acting bool
 	// Optional is true if a run with the default settings does without it.
 	Optional bool
 	// Err is nil if the permission is granted, or could not be tested.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/node-optimizer/node-optimizer/cluster"
 	"github.com/node-optimizer/node-optimizer/providers"
 	"github.com/node-optimizer/node-optimizer/providers/internal/call"
+	"github.com/node-optimizer/node-optimizer/providers/internal/guard"
 )
 
 // errUnsupported marks a group for which LaunchInstances is no use.
@@ -93,6 +93,9 @@ func (g *group) added(addition providers.Addition) *asg.Instance {
 
 func (p *provider) Added(ctx context.Context, addition providers.Addition) (*cluster.VM, error) {
 	g, err := p.readGroup(ctx, addition.Group)
+	if errors.Is(err, guard.ErrNoGroup) {
+		return nil, nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -128,12 +131,7 @@ func (p *provider) lastLaunchFailure(ctx context.Context, g *group) error {
 	return launchFailure(aws.ToString(last.StatusMessage))
 }
 
-// shortage matches both the codes of LaunchInstances and the sentences of an activity.
-var shortage = regexp.MustCompile(`(?i)capacity|LimitExceeded|CountExceeded|quota|vCPU limit|Insufficient`)
-
+// launchFailure counts any cause as a shortage, since the caller does the same about all of them: it gives up.
 func launchFailure(message string) error {
-	if shortage.MatchString(message) {
-		return fmt.Errorf("%w: %s", providers.ErrNoCapacity, message)
-	}
-	return fmt.Errorf("launch failed: %s", message)
+	return fmt.Errorf("%w: %s", providers.ErrNoCapacity, message)
 }

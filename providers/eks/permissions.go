@@ -61,7 +61,9 @@ func Permissions(ctx context.Context, config Config) ([]providers.Permission, er
 	}
 	var results []providers.Permission
 	for _, probe := range p.probes() {
-		result := providers.Permission{Name: probe.name, NeededFor: probe.neededFor, Optional: probe.neededFor == forStopping}
+		result := providers.Permission{
+			Name: probe.name, NeededFor: probe.neededFor, Acting: probe.neededFor != forReading, Optional: probe.neededFor == forStopping,
+		}
 		err := errNothingToTry
 		if probe.try != nil {
 			_, err = call.Read(ctx, p.caller, probe.name, func(ctx context.Context) (struct{}, error) { return struct{}{}, probe.try(ctx) })

@@ -3,6 +3,7 @@ package eks
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -15,6 +16,8 @@ import (
 
 // suspendedTag is on a group whose Launch process we have suspended, so that only our own suspension is lifted.
 const suspendedTag = "node-optimizer.io/suspended-launch"
+
+const resumeTimeout = 10 * time.Second
 
 // Withdraw ends a pending VM by its id. With no VM to name it must lower the
 // desired capacity, and then a VM that appeared at that moment would make AWS
@@ -80,6 +83,9 @@ func (p *provider) lowerSafely(ctx context.Context, g *group, addition providers
 	if failed == nil {
 		failed = lower()
 	}
+	// A group must not be left unable to launch just because the run was told to stop.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), resumeTimeout)
+	defer cancel()
 	_, err := repeatable(ctx, p, resumeProcesses, p.scaling.ResumeProcesses, &autoscaling.ResumeProcessesInput{AutoScalingGroupName: &g.name, ScalingProcesses: launch})
 	if err == nil {
 		_, err = repeatable(ctx, p, deleteTags, p.scaling.DeleteTags, &autoscaling.DeleteTagsInput{Tags: tags})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/node-optimizer/node-optimizer/cluster"
 	"github.com/node-optimizer/node-optimizer/providers"
+	"github.com/node-optimizer/node-optimizer/providers/internal/call"
 	"github.com/node-optimizer/node-optimizer/providers/internal/guard"
 )
 
@@ -39,6 +40,9 @@ func (g *group) added(addition providers.Addition) (string, *cluster.VM) {
 
 func (p *provider) Added(ctx context.Context, addition providers.Addition) (*cluster.VM, error) {
 	g, err := p.readGroup(ctx, addition.Group)
+	if call.KindOf(err) == call.NotFound {
+		return nil, nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +53,7 @@ func (p *provider) Added(ctx context.Context, addition providers.Addition) (*clu
 	attempt := g.members[name].LastAttempt
 	if vm.State == cluster.VMStarting && attempt != nil && attempt.Errors != nil && len(attempt.Errors.Errors) > 0 {
 		first := attempt.Errors.Errors[0]
-		return nil, fmt.Errorf("create VM %s: %w", name, failure(first.Code, first.Message))
+		return nil, fmt.Errorf("%w for VM %s: %s: %s", providers.ErrNoCapacity, name, first.Code, first.Message)
 	}
 	if vm.ID == "" {
 		return nil, nil

@@ -28,8 +28,8 @@ var needed = []providers.Permission{
 	{Name: listInstances, NeededFor: "reading pools"},
 	{Name: getGroups, NeededFor: "reading pools"},
 	{Name: listGroups, NeededFor: "reading pools"},
-	{Name: updateGroups, NeededFor: "removing and adding VMs"},
-	{Name: getOperations, NeededFor: "removing and adding VMs"},
+	{Name: updateGroups, NeededFor: "removing and adding VMs", Acting: true},
+	{Name: getOperations, NeededFor: "removing and adding VMs", Acting: true},
 	{Name: "compute.machineTypes.get", NeededFor: "list prices", Optional: true},
 }
 

@@ -137,12 +137,8 @@ func (p *provider) await(ctx context.Context, at resource, operation *compute.Op
 		return nil
 	}
 	first := operation.Error.Errors[0]
-	return fmt.Errorf("operation %s failed: %w", name, failure(first.Code, first.Message))
-}
-
-func failure(code, message string) error {
-	if strings.Contains(code, "RESOURCE_POOL_EXHAUSTED") || strings.Contains(code, "QUOTA") {
-		return fmt.Errorf("%w: %s: %s", providers.ErrNoCapacity, code, message)
+	if strings.Contains(first.Code, "RESOURCE_POOL_EXHAUSTED") || strings.Contains(first.Code, "QUOTA") {
+		return fmt.Errorf("%w: %s: %s", providers.ErrNoCapacity, first.Code, first.Message)
 	}
-	return fmt.Errorf("%s: %s", code, message)
+	return fmt.Errorf("operation %s failed: %s: %s", name, first.Code, first.Message)
 }

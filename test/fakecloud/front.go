@@ -115,7 +115,7 @@ func (c *Cloud) Calls() []Call {
 // handler served at url, and keeps both SDKs from real credentials and metadata servers.
 func (c *Cloud) Env(url string) []string {
 	return []string{
-		"NODEOPT_GOOGLE_ENDPOINT=" + url,
+		"NODEOPT_GOOGLE_ENDPOINT=" + url, "NODEOPT_PRICE_CACHE=off",
 		"GCE_METADATA_HOST=" + strings.TrimPrefix(url, "http://"),
 		"AWS_ENDPOINT_URL=" + url,
 		"AWS_ACCESS_KEY_ID=fake", "AWS_SECRET_ACCESS_KEY=fake", "AWS_SESSION_TOKEN=", "AWS_PROFILE=",
