@@ -1,9 +1,167 @@
 package cli
 
-import "github.com/node-optimizer/node-optimizer/optimizer"
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
 
-type policySettings struct{}
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
-func defaultPolicySettings() policySettings { return policySettings{} }
+	"github.com/node-optimizer/node-optimizer/optimizer"
+)
 
-func (s policySettings) policy() (optimizer.Policy, error) { return optimizer.DefaultPolicy(), nil }
+// policySettings say what the planner may do. Their defaults are those of
+// optimizer.DefaultPolicy. The policy file can set those tagged pool for one pool.
+type policySettings struct {
+	Node     []string `desc:"Only these nodes are candidates"`
+	Selector string   `short:"l" desc:"Only nodes with these labels are candidates"`
+	Reasons  []string `pool:"true" desc:"Why nodes go, in order of priority: preemptible, underused, old, outdated, cheaper; or none"`
+	Policy   string   `desc:"YAML file that overrides settings per pool"`
+	Ignore   []string `desc:"Codes of blockers that do not hold for nodes named to drain, remove, replace, reboot or upgrade"`
+
+	MaxNodes         string `desc:"Nodes in one run: a count, or a share such as 25%"`
+	MaxNodesPerPool  string `pool:"true" desc:"Nodes of one pool in one run: a count or a share"`
+	MaxNodesPerZone  string `desc:"Nodes of one zone in one run: a count or a share"`
+	MinNodes         int    `pool:"true" desc:"Nodes that each pool keeps, even if its own minimum is lower"`
+	MinOnDemand      int    `desc:"On-demand nodes that the cluster keeps"`
+	MinPreemptible   int    `legacy:"MINIMUM_PREEMPTIBLE_NODE_COUNT" desc:"Preemptible nodes that the cluster keeps; with fewer, a run is skipped"`
+	ShrinkFixedPools bool   `pool:"true" desc:"Also resize pools that no autoscaler would grow back"`
+
+	OptimizePreemptible bool `legacy:"OPTIMIZE_PREEMPTIBLE_NODE" desc:"Work on preemptible nodes"`
+	OptimizeOnDemand    bool `legacy:"OPTIMIZE_AUTOSCALE_ONDEMAND_NODE" desc:"Work on nodes that are not preemptible"`
+
+	UtilizationThreshold float64       `pool:"true" desc:"A node is underused at or below this share requested, daemons left out"`
+	Headroom             float64       `pool:"true" desc:"Share of CPU and memory that must stay free in each pool that receives pods"`
+	Settle               time.Duration `pool:"true" desc:"A node is not underused until it and its newest pod, Jobs aside, are this old"`
+	MaxAge               time.Duration `pool:"true" desc:"Older nodes are replaced"`
+	PreemptibleMaxAge    time.Duration `pool:"true" desc:"Preemptible nodes are replaced from this age"`
+	PreemptibleGapWindow time.Duration `desc:"A preemptible node with this long left to live may go even if a workload has a gap"`
+	RunInterval          time.Duration `desc:"Time between scheduled runs, to warn if preemptible nodes would expire first; 0 for no warning"`
+	MinSaving            float64       `pool:"true" desc:"Least saving a month, in the prices' currency, for which nodes go as cheaper"`
+	Termination          string        `oneof:"delete|stop" desc:"How a VM ends: delete, or stop, which keeps its disks"`
+
+	Surge              string        `pool:"true" oneof:"auto|always|off" desc:"When a new pod starts before the old one goes: auto, always or off"`
+	JobWait            time.Duration `desc:"A younger Job pod is waited for, up to this long; an older one keeps its node"`
+	ScratchVolumes     []string      `pool:"true" desc:"Names or patterns of the emptyDir volumes that may be lost"`
+	DeleteEmptydirData bool          `pool:"true" desc:"All emptyDir volumes may be lost"`
+
+	Window   []string `pool:"true" desc:"When runs may start work, such as 'Mon-Fri 22:00-06:00'; without one, always"`
+	Freeze   []string `pool:"true" desc:"Days without work, such as 2026-12-24 or 2026-12-20..2027-01-03"`
+	TimeZone string   `pool:"true" desc:"IANA time zone of windows and freezes"`
+
+	MaxUnready string        `pool:"true" desc:"A pool with more nodes not Ready is skipped: a count or a share"`
+	MaxPending int           `pool:"true" desc:"A pool is not shrunk while more pods than this have waited for room in it"`
+	PendingAge time.Duration `pool:"true" desc:"How long a pod may wait for room, or take to get Ready, before that counts"`
+}
+
+func defaultPolicySettings() policySettings {
+	p := optimizer.DefaultPolicy()
+	s := policySettings{
+		MaxNodes: p.MaxNodes.String(), MaxNodesPerPool: p.MaxNodesPerPool.String(), MaxNodesPerZone: p.MaxNodesPerZone.String(),
+		OptimizePreemptible: !p.SkipPreemptible, OptimizeOnDemand: !p.SkipOnDemand,
+		UtilizationThreshold: p.UtilizationThreshold, Headroom: p.Headroom, Settle: p.Settle,
+		MaxAge: p.MaxAge, PreemptibleMaxAge: p.PreemptibleMaxAge, PreemptibleGapWindow: p.GapWindow, RunInterval: p.RunInterval,
+		MinSaving: p.MinSaving, Termination: string(p.Termination),
+		Surge: string(p.Surge), JobWait: p.JobWait, ScratchVolumes: p.ScratchVolumes, TimeZone: time.UTC.String(),
+		MaxUnready: p.MaxUnready.String(), MaxPending: p.MaxPending, PendingAge: p.PendingAge,
+	}
+	for _, reason := range p.Reasons {
+		s.Reasons = append(s.Reasons, string(reason))
+	}
+	return s
+}
+
+func (s policySettings) policy() (optimizer.Policy, error) {
+	var bad problems
+	p := optimizer.Policy{
+		PoolPolicy: s.poolPolicy(&bad),
+		Nodes:      s.Node, SkipPreemptible: !s.OptimizePreemptible, SkipOnDemand: !s.OptimizeOnDemand,
+		MaxNodes: bad.limit("max-nodes", s.MaxNodes, 1), MaxNodesPerZone: bad.limit("max-nodes-per-zone", s.MaxNodesPerZone, 1),
+		MinOnDemand: s.MinOnDemand, MinPreemptible: s.MinPreemptible,
+		JobWait: s.JobWait, GapWindow: s.PreemptibleGapWindow, RunInterval: s.RunInterval, Termination: optimizer.Termination(s.Termination),
+	}
+	bad.unless(s.PreemptibleGapWindow < preemptibleLife, "preemptible-gap-window", s.PreemptibleGapWindow, "use less than 24h")
+	var err error
+	if p.Selector, err = labels.Parse(s.Selector); err != nil {
+		bad = append(bad, fmt.Errorf("invalid selector %q: write it as for kubectl, such as team=shop: %w", s.Selector, err))
+	}
+	for _, code := range words(s.Ignore) {
+		if err := optimizer.CheckIgnorable(code); err != nil {
+			bad = append(bad, fmt.Errorf("invalid --ignore: %w", err))
+		}
+		p.Ignore = append(p.Ignore, code)
+	}
+	if len(bad) > 0 {
+		return p, usagef("%w", errors.Join(bad...))
+	}
+	if s.Policy != "" {
+		if p.Pools, err = s.readPools(); err != nil {
+			return p, usagef("policy file %s: %w", s.Policy, err)
+		}
+	}
+	return p, nil
+}
+
+const preemptibleLife = 24 * time.Hour
+
+func (s policySettings) poolPolicy(bad *problems) optimizer.PoolPolicy {
+	p := optimizer.PoolPolicy{
+		MaxNodesPerPool: bad.limit("max-nodes-per-pool", s.MaxNodesPerPool, 1), MinNodes: s.MinNodes, ShrinkFixedPools: s.ShrinkFixedPools,
+		UtilizationThreshold: s.UtilizationThreshold, Headroom: s.Headroom, Settle: s.Settle,
+		MaxAge: s.MaxAge, PreemptibleMaxAge: s.PreemptibleMaxAge, MinSaving: s.MinSaving,
+		Surge: optimizer.SurgeMode(s.Surge), ScratchVolumes: s.ScratchVolumes, DeleteEmptyDirData: s.DeleteEmptydirData,
+		MaxUnready: bad.limit("max-unready", s.MaxUnready, 0), MaxPending: s.MaxPending, PendingAge: s.PendingAge,
+	}
+	bad.unless(s.UtilizationThreshold <= 1, "utilization-threshold", s.UtilizationThreshold, "use a share from 0 to 1, such as 0.5")
+	bad.unless(s.Headroom < 1, "headroom", s.Headroom, "use a share from 0 to below 1, such as 0.1")
+	bad.unless(s.MaxAge > 0, "max-age", s.MaxAge, "use more than 0, or leave old out of the reasons")
+	bad.unless(s.PreemptibleMaxAge < preemptibleLife, "preemptible-max-age", s.PreemptibleMaxAge, "use less than the 24h that such a VM lives")
+	for _, pattern := range s.ScratchVolumes {
+		_, err := path.Match(pattern, "")
+		bad.unless(err == nil, "scratch-volumes", pattern, "use a volume's name, or a pattern such as cache-*")
+	}
+	known := []optimizer.Reason{optimizer.Preemptible, optimizer.Underused, optimizer.Old, optimizer.Outdated, optimizer.Cheaper}
+	if reasons := words(s.Reasons); !slices.Equal(reasons, []string{"none"}) {
+		for _, word := range reasons {
+			reason := optimizer.Reason(word)
+			bad.unless(slices.Contains(known, reason), "reasons", word, "use any of preemptible, underused, old, outdated and cheaper, or none")
+			p.Reasons = append(p.Reasons, reason)
+		}
+	}
+	var err error
+	if p.Calendar, err = optimizer.ParseCalendar(s.TimeZone, s.Window, s.Freeze); err != nil {
+		*bad = append(*bad, err)
+	}
+	return p
+}
+
+// words gives the items of a list in lower case, without the empty ones.
+func words(items []string) []string {
+	return strings.Fields(strings.ToLower(strings.Join(items, " ")))
+}
+
+// problems collects all that is wrong with the settings, so that one attempt shows it.
+type problems []error
+
+func (p *problems) unless(valid bool, setting string, value any, fix string) {
+	if !valid {
+		*p = append(*p, fmt.Errorf("invalid value %q for --%s: %s", fmt.Sprint(value), setting, fix))
+	}
+}
+
+// limit reads a count or a share.
+func (p *problems) limit(setting, text string, least int64) intstr.IntOrString {
+	digits, isShare := strings.CutSuffix(text, "%")
+	number, err := strconv.ParseInt(strings.TrimSpace(digits), 10, 32)
+	p.unless(err == nil && number >= least && (!isShare || number <= 100), setting, text,
+		fmt.Sprintf("use a count of %d or more, or a whole share from %[1]d%% to 100%%", least))
+	if isShare {
+		return intstr.FromString(fmt.Sprint(number, "%"))
+	}
+	return intstr.FromInt32(int32(number))
+}
