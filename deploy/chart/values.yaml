@@ -26,7 +26,7 @@ deployment:
   metricsPort: 8080
 
 # A run that takes longer gives its nodes back and stops.
-deadlineMinutes: 60
+deadlineMinutes: 50
 
 # Flags of `node-optimizer run`, without the dashes. For example:
 #   max-nodes: 3

@@ -48,7 +48,7 @@ func TestTheDefaultIsASafeDryRun(t *testing.T) {
 		"a dry run":                  variables(pod)["NODEOPT_DRY_RUN"] == "true",
 		"no overlap":                 spec.ConcurrencyPolicy == batchv1.ForbidConcurrent,
 		"a time zone":                *spec.TimeZone == "Etc/UTC",
-		"a deadline after the run's": variables(pod)["NODEOPT_DEADLINE"] == "60m" && *spec.JobTemplate.Spec.ActiveDeadlineSeconds == 65*60,
+		"a deadline after the run's": variables(pod)["NODEOPT_TIMEOUT"] == "50m" && *spec.JobTemplate.Spec.ActiveDeadlineSeconds == 55*60,
 		"time to undo":               *pod.Spec.TerminationGracePeriodSeconds > 90,
 		"no sidecar":                 pod.Labels["sidecar.istio.io/inject"] == "false" && pod.Annotations["linkerd.io/inject"] == "disabled",
 		"no eviction":                pod.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false",

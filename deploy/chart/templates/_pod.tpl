@@ -142,7 +142,7 @@ spec:
 {{/* The settings that follow from values. They are variables, which kustomize can patch by name. */}}
 {{- define "node-optimizer.variables" -}}
 DRY_RUN: {{ .Values.dryRun }}
-DEADLINE: {{ .Values.deadlineMinutes }}m
+TIMEOUT: {{ .Values.deadlineMinutes }}m
 {{- if eq .Values.kind "Deployment" }}
 EVERY: {{ .Values.deployment.every | quote }}
 METRICS_ADDRESS: ":{{ .Values.deployment.metricsPort }}"

@@ -1,5 +1,5 @@
 {{- /* Mistakes that the schema could refuse only without saying what to do. */ -}}
-{{- $own := dict "dry-run" "dryRun" "every" "deployment.every" "deadline" "deadlineMinutes" "metrics-address" "deployment.metricsPort"
+{{- $own := dict "dry-run" "dryRun" "every" "deployment.every" "timeout" "deadlineMinutes" "metrics-address" "deployment.metricsPort"
   "scale" "scale.enabled" "scale-namespace" "scale.namespace" "reboots" "reboots.enabled" "upgrades" "upgrades.enabled"
   "host-namespace" "host.namespace" "slack-bot-token" "slack.secret" "slack-webhook-url" "slack.secret" -}}
 {{- range $flag, $value := $own -}}

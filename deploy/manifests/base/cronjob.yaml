@@ -19,7 +19,7 @@ spec:
       # The next run recovers whatever this one leaves.
       backoffLimit: 0
       # Five minutes past the run's own deadline, for a pod that hangs or never starts.
-      activeDeadlineSeconds: 3900
+      activeDeadlineSeconds: 3300
       template:
         metadata:
           labels:
@@ -63,10 +63,10 @@ spec:
               args:
                 - run
               env:
-                - name: NODEOPT_DEADLINE
-                  value: "60m"
                 - name: NODEOPT_DRY_RUN
                   value: "true"
+                - name: NODEOPT_TIMEOUT
+                  value: "50m"
                 - name: NODEOPT_POD_NAME
                   valueFrom:
                     fieldRef:
