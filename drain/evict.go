@@ -120,7 +120,7 @@ func (m *move) spareReplica(status workload.Status, hasBudget bool) (live.Wait, 
 func (m *move) budget() (*budget, error) {
 	covering := slices.DeleteFunc(m.budgets.All(), func(budget budget) bool { return !budget.covers(m.pod) })
 	switch {
-	case len(covering) == 0 || m.pod.Status.Phase == corev1.PodPending:
+	case len(covering) == 0 || m.pod.Status.Phase == corev1.PodPending || m.drain.dead() && !cluster.PodReady(m.pod):
 		return nil, nil
 	case len(covering) > 1:
 		return nil, fmt.Errorf("pod %s cannot be evicted, since PodDisruptionBudgets %s and %s both select it: narrow one of them",
@@ -163,6 +163,8 @@ func (m *move) tryEviction(pod *corev1.Pod, status workload.Status) (live.Wait, 
 		return live.Wait{}, nil
 	case apierrors.IsNotFound(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return live.For("it to be deleted"), nil
+	case m.sick && m.drain.dead() && (apierrors.IsTooManyRequests(err) || apierrors.IsInternalError(err)):
+		return live.Wait{}, errOvertaken // no budget counts it as healthy, and it goes with its node
 	case live.Transient(err):
 		return live.For("its eviction to be accepted (%v)", err), nil
 	default:

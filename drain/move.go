@@ -50,7 +50,7 @@ func newMove(drain *emptying, planned Move, pod *corev1.Pod, earlier []*move) *m
 	}
 }
 
-// errOvertaken means that someone else has stopped the pod, so that there is nothing to move.
+// errOvertaken means that the pod goes without our doing, so that there is nothing to move.
 var errOvertaken = errors.New("the pod is going anyway")
 
 func (m *move) run() error {

@@ -160,8 +160,8 @@ func (d *Drainer) verify(ctx context.Context, name string, uid types.UID) error 
 }
 
 // occupies reports whether the pod keeps its node from being empty. On a dead
-// node no kubelet confirms that a pod has stopped, so its eviction has to do.
+// node no kubelet confirms that a pod has stopped, so it is enough that it does not serve.
 func occupies(pod *corev1.Pod, dead bool) bool {
 	role := cluster.RoleOf(pod)
-	return (role == cluster.RoleMover || role == cluster.RoleJob) && (!dead || pod.DeletionTimestamp == nil)
+	return (role == cluster.RoleMover || role == cluster.RoleJob) && (!dead || cluster.PodReady(pod))
 }
