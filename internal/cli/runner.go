@@ -93,7 +93,7 @@ func (a *app) newRunner() (*run.Runner, error) {
 		Maintenance: map[cluster.Operation]run.Maintenance{},
 		Log:         a.log,
 	}
-	if err := a.wireHooks(runner, config); err != nil {
+	if err := a.wireHooks(runner); err != nil {
 		return nil, err
 	}
 	return runner, a.wireHost(runner, config)

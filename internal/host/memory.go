@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	memoryName    = "reboot-checks"
+	// MemoryName is the ConfigMap, in the namespace of the host pods, that holds the Memory.
+	MemoryName    = "reboot-checks"
 	memoryKey     = "checks.json"
 	memoryVersion = 1
 )
@@ -42,7 +43,7 @@ func (m Memory) Due(nodes []*corev1.Node) []string {
 // Recall reads the last survey.
 func (s *Survey) Recall(ctx context.Context) (Memory, error) {
 	var m Memory
-	stored, err := s.Pods.Client.CoreV1().ConfigMaps(s.Pods.Namespace).Get(ctx, memoryName, metav1.GetOptions{})
+	stored, err := s.Pods.Client.CoreV1().ConfigMaps(s.Pods.Namespace).Get(ctx, MemoryName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return m, nil
 	}
@@ -53,7 +54,7 @@ func (s *Survey) Recall(ctx context.Context) (Memory, error) {
 		err = fmt.Errorf("a newer node-optimizer wrote it, in version %d", m.Version)
 	}
 	if err != nil {
-		return Memory{}, fmt.Errorf("read ConfigMap %s/%s, the last reboot check: %w", s.Pods.Namespace, memoryName, err)
+		return Memory{}, fmt.Errorf("read ConfigMap %s/%s, the last reboot check: %w", s.Pods.Namespace, MemoryName, err)
 	}
 	if m.Sentinel != s.Sentinel {
 		return Memory{}, nil
@@ -69,7 +70,7 @@ func (s *Survey) Remember(ctx context.Context, answers Answers) (Memory, error) 
 		return m, err
 	}
 	api := s.Pods.Client.CoreV1().ConfigMaps(s.Pods.Namespace)
-	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: memoryName}, Data: map[string]string{memoryKey: string(text)}}
+	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: MemoryName}, Data: map[string]string{memoryKey: string(text)}}
 	if _, err = api.Update(ctx, stored, metav1.UpdateOptions{}); apierrors.IsNotFound(err) {
 		_, err = api.Create(ctx, stored, metav1.CreateOptions{})
 	}

@@ -19,7 +19,7 @@ const (
 	LabelTask = "node-optimizer.io/host-task"
 	// mountPath is where a pod has the host's files.
 	mountPath = "/host"
-	grantHint = "the chart makes the namespace and grants this with host.enabled"
+	grantHint = "the chart makes the namespace and grants this with reboots.enabled or upgrades.enabled"
 )
 
 // Pods makes the pods that work on hosts.

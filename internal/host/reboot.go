@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,9 +26,6 @@ func (r *Rebooter) task(node, bootID string) Task {
 
 // Order notes the node's boot id.
 func (*Rebooter) Order(node *corev1.Node, _ string) (string, error) {
-	if node.Status.NodeInfo.BootID == "" {
-		return "", errors.New("the node reports no boot id, so a reboot could not be told from none")
-	}
 	return node.Status.NodeInfo.BootID, nil
 }
 

@@ -18,8 +18,7 @@ import (
 	"github.com/node-optimizer/node-optimizer/internal/hooks"
 )
 
-// Hook holds kured's lock during a reboot or an upgrade, and keeps a node that
-// holds the lock from all other work.
+// Hook holds kured's lock during a reboot or an upgrade.
 type Hook struct {
 	hooks.Passive
 	client kubernetes.Interface
@@ -66,6 +65,9 @@ func (*Hook) Name() string { return "kured" }
 
 // Applies implements drain.Hook.
 func (h *Hook) Applies(ctx context.Context, target drain.Target) (bool, error) {
+	if !target.Operation.Restarts() {
+		return false, nil
+	}
 	daemons, err := h.sets.Recent(ctx)
 	return len(daemons) > 0, err
 }
@@ -79,7 +81,7 @@ func (h *Hook) MayDrain(ctx context.Context, target drain.Target) (drain.Verdict
 func turn(daemons []daemon, target drain.Target) drain.Verdict {
 	for _, d := range daemons {
 		for _, other := range d.holders {
-			if other.NodeID == target.Node.Name || (target.Operation.Restarts() && other.NodeID != ours(target)) {
+			if other.NodeID != ours(target) {
 				return hooks.Wait("%q holds kured's lock on DaemonSet %s", other.NodeID, cluster.Key(d.set))
 			}
 		}
@@ -87,11 +89,11 @@ func turn(daemons []daemon, target drain.Target) drain.Verdict {
 	return hooks.Go()
 }
 
-// Before takes the lock for a reboot or an upgrade.
+// Before takes the lock.
 func (h *Hook) Before(ctx context.Context, target drain.Target) (drain.Verdict, error) {
 	daemons, err := h.sets.Fresh(ctx)
 	verdict := turn(daemons, target)
-	if err != nil || verdict.Answer != drain.Go || !target.Operation.Restarts() {
+	if err != nil || verdict.Answer != drain.Go {
 		return verdict, err
 	}
 	for _, d := range daemons {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -21,9 +22,6 @@ type Stage struct {
 
 // Assess compares the upgrade with the cluster. It changes nothing.
 func (u *NodeUpgrade) Assess(nodes []*corev1.Node, serverVersion string) Stage {
-	if u.settled() {
-		return Stage{Status: u.Status}
-	}
 	selector, err := metav1.LabelSelectorAsSelector(cmp.Or(u.Spec.NodeSelector, &metav1.LabelSelector{}))
 	if err != nil {
 		return Stage{Status: Status{Phase: Refused, Message: "spec.nodeSelector: " + err.Error()}}
@@ -60,4 +58,23 @@ func (u *NodeUpgrade) Assess(nodes []*corev1.Node, serverVersion string) Stage {
 		stage.Message = fmt.Sprintf("to go: control-plane nodes %d, workers %d", len(stage.ControlPlanes), len(stage.Workers))
 	}
 	return stage
+}
+
+// Propose returns the named upgrade as it would be with this spec, whether or not it exists.
+func Propose(existing []*NodeUpgrade, name string, spec Spec, retry bool) (*NodeUpgrade, error) {
+	at := slices.IndexFunc(existing, func(u *NodeUpgrade) bool { return u.Name == name })
+	if at < 0 {
+		return &NodeUpgrade{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, nil
+	}
+	u, same := *existing[at], equality.Semantic.DeepEqual
+	if !u.Settled() && !same([]any{u.Spec.Version, u.Spec.NodeSelector, u.Spec.NodeNames}, []any{spec.Version, spec.NodeSelector, spec.NodeNames}) {
+		return nil, fmt.Errorf("NodeUpgrade %s is under way, for other nodes or another version: delete it, or give this one another --name", name)
+	}
+	if spec.Retry = u.Spec.Retry; retry {
+		spec.Retry++
+	}
+	if !same(u.Spec, spec) {
+		u.Spec, u.Status = spec, Status{}
+	}
+	return &u, nil
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,6 +20,9 @@ import (
 
 // Resource is where NodeUpgrades are served. deploy/chart/crds has their schema.
 var Resource = schema.GroupVersionResource{Group: "node-optimizer.io", Version: "v1alpha1", Resource: "nodeupgrades"}
+
+// ImagePattern is what the schema allows as an image.
+var ImagePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:/@-]*$`)
 
 // NodeUpgrade brings nodes to a Kubernetes version in place.
 type NodeUpgrade struct {
@@ -60,7 +64,8 @@ type Status struct {
 	FailedNode         string `json:"failedNode,omitempty"`
 }
 
-func (u *NodeUpgrade) settled() bool {
+// Settled reports whether only a change of its spec can set the upgrade going again.
+func (u *NodeUpgrade) Settled() bool {
 	return u.Status.ObservedGeneration == u.Generation && (u.Status.Phase == Failed || u.Status.Phase == Complete)
 }
 
@@ -101,12 +106,12 @@ func (s Store) Save(ctx context.Context, u *NodeUpgrade) (*NodeUpgrade, error) {
 	return decode(object, explain("save NodeUpgrade "+u.Name, err))
 }
 
-// Report changes the status of the named upgrade. It does nothing once the
-// upgrade is gone, settled or at another generation, so a halt is never overwritten.
-func (s Store) Report(ctx context.Context, name string, generation int64, change func(*Status)) error {
-	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+// Report changes the status of the named upgrade. It does nothing, and says so,
+// once the upgrade is gone, settled or at another generation: a halt is never overwritten.
+func (s Store) Report(ctx context.Context, name string, generation int64, change func(*Status)) (current bool, err error) {
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		u, err := decode(s.Client.Resource(Resource).Get(ctx, name, metav1.GetOptions{}))
-		if err != nil || u.Generation != generation || u.settled() {
+		if current = err == nil && u.Generation == generation && !u.Settled(); !current {
 			return err
 		}
 		was := u.Status
@@ -121,16 +126,17 @@ func (s Store) Report(ctx context.Context, name string, generation int64, change
 		return err
 	})
 	if apierrors.IsNotFound(err) {
-		return nil
+		return false, nil
 	}
-	return explain("write the status of NodeUpgrade "+name, err)
+	return current && err == nil, explain("write the status of NodeUpgrade "+name, err)
 }
 
 // Halt stops the rollout until its spec changes.
 func (s Store) Halt(ctx context.Context, name string, generation int64, node, why string) error {
-	return s.Report(ctx, name, generation, func(status *Status) {
+	_, err := s.Report(ctx, name, generation, func(status *Status) {
 		status.Phase, status.FailedNode, status.Message = Failed, node, node+": "+why
 	})
+	return err
 }
 
 func explain(doing string, err error) error {
