@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/apimachinery/pkg/util/version"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/node-optimizer/node-optimizer/internal/host/upgrade"
 	"github.com/node-optimizer/node-optimizer/internal/run"
@@ -49,7 +49,7 @@ func (a *app) upgradeCommand() *cobra.Command {
 }
 
 func (s upgradeSettings) resource(nodes []string, selector labels.Selector) (name string, spec upgrade.Spec, err error) {
-	parsed, err := version.ParseSemantic(s.Version)
+	parsed, err := utilversion.ParseSemantic(s.Version)
 	if err != nil {
 		return "", spec, usagef("--version %q is not a full version, such as v1.34.3", s.Version)
 	}

@@ -215,8 +215,13 @@ func (r *rollout) upgradeOne(ctx context.Context, status upgrade.Status, action 
 
 // report tells how the upgrade stands at the end of this run's share.
 func (r *rollout) report(ctx context.Context, status upgrade.Status) error {
-	if status.Phase != upgrade.Complete || !r.Settled() || !r.job.scheduled {
-		r.Warn("NodeUpgrade %s is %s, with %d of %d nodes upgraded: %s", r.Name, status.Phase, status.Upgraded, status.Nodes, status.Message)
+	text := fmt.Sprintf("NodeUpgrade %s is %s, with %d of %d nodes upgraded: %s", r.Name, status.Phase, status.Upgraded, status.Nodes, status.Message)
+	switch {
+	case status.Phase == upgrade.Complete && r.Settled() && r.job.scheduled:
+	case r.DryRun() || status.Phase == upgrade.Refused || status.Phase == upgrade.Failed:
+		r.Warn("%s", text)
+	default:
+		r.Note("", "upgrade", text)
 	}
 	if r.DryRun() || r.Settled() {
 		return nil
