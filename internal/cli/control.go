@@ -112,7 +112,7 @@ func (a *app) checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			access, err := runner.Check(cmd.Context(), !settings.DryRun, a.cloud.permissions)
+			access, err := runner.Check(cmd.Context(), !settings.DryRun)
 			if err != nil {
 				return err
 			}

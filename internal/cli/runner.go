@@ -9,13 +9,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/node-optimizer/node-optimizer/cluster"
 	"github.com/node-optimizer/node-optimizer/drain"
 	"github.com/node-optimizer/node-optimizer/internal/run"
 	"github.com/node-optimizer/node-optimizer/internal/state"
-	"github.com/node-optimizer/node-optimizer/providers"
 )
 
 type engineSettings struct {
@@ -32,6 +30,7 @@ type engineSettings struct {
 	Backoff       time.Duration `default:"1h" desc:"First back-off of a node that failed or a pool that grew back; it doubles each time, up to a week"`
 	RegrowWindow  time.Duration `default:"1h" desc:"A pool that grows within this time of our shrinking it is backed off"`
 	MaxFailures   int           `default:"3" desc:"Failed runs in a row that pause the optimizer; 0 never pauses"`
+	CheckAccess   bool          `default:"true" desc:"Test the permissions to act before changing anything; turn it off if conditional grants fool the test"`
 	PodName       string        `desc:"Name of the pod that we run in, which is never evicted; in a pod, the host name if unset"`
 	PodNamespace  string        `desc:"Namespace of that pod"`
 }
@@ -65,7 +64,8 @@ func (a *app) newRunner() (*run.Runner, error) {
 	if err != nil {
 		return nil, usageError{err}
 	}
-	if err := a.engine.check(); err != nil {
+	// Pricing an empty cluster reads the user's price file, and so finds its faults early.
+	if err := cmp.Or(a.engine.check(), a.cloud.check(), a.addPrices(context.Background(), &cluster.Snapshot{}, nil)); err != nil {
 		return nil, err
 	}
 	client, config, err := a.kube.connect()
@@ -85,13 +85,13 @@ func (a *app) newRunner() (*run.Runner, error) {
 			Run: e.Timeout, Cloud: e.EndTimeout, Join: e.JoinTimeout, Hook: e.HookTimeout, CallExpiry: e.CallExpiry,
 			Lease: e.LeaseDuration, HandOver: e.HandOverFor, Backoff: e.Backoff, Regrow: e.RegrowWindow, Failures: e.MaxFailures,
 		},
-		OwnPod: a.ownPod(),
-		Connect: func(ctx context.Context, nodes []*corev1.Node) (providers.Provider, error) {
-			return a.cloud.connect(ctx, nodes)
-		},
-		Prices:      a.addPrices,
-		Maintenance: map[cluster.Operation]run.Maintenance{},
-		Log:         a.log,
+		OwnPod:           a.ownPod(),
+		Connect:          a.cloud.connect,
+		CloudPermissions: a.cloud.permissions,
+		CheckAccess:      e.CheckAccess,
+		Prices:           a.addPrices,
+		Maintenance:      map[cluster.Operation]run.Maintenance{},
+		Log:              a.log,
 	}
 	if err := a.wireHooks(runner); err != nil {
 		return nil, err

@@ -2,16 +2,12 @@ package run
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 	authorizationv1 "k8s.io/api/authorization/v1"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/node-optimizer/node-optimizer/internal/state"
@@ -32,6 +28,8 @@ type Grant struct {
 	// Status is "granted", "missing" or "untested".
 	Status  string `json:"status"`
 	Message string `json:"message,omitempty"`
+	// Optional is true for a missing permission that a run with the default settings does without.
+	Optional bool `json:"optional,omitempty"`
 }
 
 // Need is a set of Kubernetes permissions. Verbs and Resources have spaces between them.
@@ -61,29 +59,39 @@ var engineNeeds = []Need{
 }
 
 // Check tests every permission that the settings call for, changing nothing.
-func (r *Runner) Check(ctx context.Context, acting bool, cloud func(context.Context, []*corev1.Node) ([]providers.Permission, error)) (*Access, error) {
+func (r *Runner) Check(ctx context.Context, acting bool) (*Access, error) {
 	access, err := r.checkCluster(ctx, func(need Need) bool { return acting || !need.Acting })
 	if err != nil {
 		return nil, Explain(err)
 	}
-	nodes, err := r.newSession(Job{}).listNodes(ctx)
+	nodes, err := r.listNodes(ctx)
 	var permissions []providers.Permission
 	if err == nil {
-		permissions, err = cloud(ctx, nodes)
+		permissions, err = r.CloudPermissions(ctx, nodes)
 	}
 	if err != nil {
-		permissions = append(permissions, providers.Permission{Name: "access", Err: err})
+		permissions = append(permissions, providers.Permission{Name: "access to the cloud", Err: err})
 	}
 	for _, permission := range permissions {
-		grant := Grant{System: "cloud", Permission: permission.Name, Status: "granted"}
-		if permission.Err != nil {
-			grant.Status, grant.Message = "missing", permission.Err.Error()
-		} else if permission.Untested {
-			grant.Status = "untested"
+		if acting || !permission.Acting {
+			access.Checks = append(access.Checks, grantOf(permission))
 		}
-		access.Checks = append(access.Checks, grant)
 	}
 	return access, nil
+}
+
+func grantOf(permission providers.Permission) Grant {
+	grant := Grant{System: "cloud", Permission: permission.Name, Status: "granted"}
+	switch {
+	case permission.Err != nil:
+		grant.Status, grant.Message, grant.Optional = "missing", permission.Err.Error(), permission.Optional
+		if permission.NeededFor != "" {
+			grant.Message = "needed for " + permission.NeededFor + ": " + grant.Message
+		}
+	case permission.Untested:
+		grant.Status = "untested"
+	}
+	return grant
 }
 
 func (r *Runner) checkCluster(ctx context.Context, wanted func(Need) bool) (*Access, error) {
@@ -134,7 +142,7 @@ func describe(ask authorizationv1.ResourceAttributes) string {
 func (a *Access) Err() error {
 	var missing []string
 	for _, grant := range a.Checks {
-		if grant.Status == "missing" {
+		if grant.Status == "missing" && !grant.Optional {
 			missing = append(missing, grant.Permission)
 		}
 	}
@@ -142,57 +150,4 @@ func (a *Access) Err() error {
 		return nil
 	}
 	return fmt.Errorf("permission denied: %s; grant what is missing (docs/install.md has the roles)", strings.Join(missing, ", "))
-}
-
-// preflight finds bad input and missing access before anything is written.
-// With work to recover it leaves that for later, as recovery must always get its chance.
-func (s *Session) preflight(ctx context.Context) (err error) {
-	if err := state.Retry(ctx, func() error { s.state, err = s.Store.Load(ctx); return err }); err != nil {
-		return err
-	}
-	nodes, err := s.listNodes(ctx)
-	if err != nil {
-		return err
-	}
-	if err := s.checkNames(nodes); err != nil {
-		return err
-	}
-	if len(unfinished(s.state)) > 0 || s.job.undo {
-		return nil
-	}
-	access, err := s.checkCluster(ctx, func(need Need) bool { return need.Acting })
-	if err != nil {
-		return err
-	}
-	if err := access.Err(); err != nil || !s.needsCloud() {
-		return err
-	}
-	_, err = s.readCloud(ctx, nodes)
-	return err
-}
-
-func isDenied(err error) bool { return apierrors.IsForbidden(err) }
-
-type explained struct {
-	error
-	fix string
-}
-
-func (e explained) Error() string { return e.error.Error() + "; " + e.fix }
-func (e explained) Unwrap() error { return e.error }
-
-// Explain adds the fix to an error of access to the cluster.
-func Explain(err error) error {
-	var request *url.Error
-	switch {
-	case err == nil || errors.As(err, &explained{}) || errors.Is(err, context.Canceled) || errors.Is(err, state.ErrLeaseLost):
-		return err
-	case apierrors.IsUnauthorized(err):
-		return explained{err, "the API server does not accept the credentials: log in again, or check --context"}
-	case isDenied(err):
-		return explained{err, "\"node-optimizer check\" names every missing permission"}
-	case errors.As(err, &request) && strings.Contains(request.URL, "/api/v1/"):
-		return explained{err, "the API server cannot be reached: check --kubeconfig, --context and the network"}
-	}
-	return err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -12,7 +11,6 @@ import (
 	"github.com/node-optimizer/node-optimizer/cluster"
 	"github.com/node-optimizer/node-optimizer/drain"
 	"github.com/node-optimizer/node-optimizer/internal/state"
-	"github.com/node-optimizer/node-optimizer/optimizer"
 	"github.com/node-optimizer/node-optimizer/providers"
 )
 
@@ -56,7 +54,7 @@ func (b *batch) addNodeFor(ctx context.Context, t *task) error {
 }
 
 func (s *Session) add(ctx context.Context, oldNode string, addition *state.Addition) error {
-	sending, cancel := context.WithTimeout(ctx, s.Limits.CallExpiry/2)
+	sending, cancel := s.whileValid(ctx, addition.Expires)
 	defer cancel()
 	if err := errors.Join(s.save(), state.CheckLease(ctx), sending.Err()); err != nil {
 		s.state.CloseAddition(addition)
@@ -77,7 +75,7 @@ func (s *Session) add(ctx context.Context, oldNode string, addition *state.Addit
 		if vm == nil {
 			return err == nil && doubt != nil && expired, err
 		}
-		addition.VM, addition.Expires = vm, time.Time{}
+		doubt, addition.Expires = nil, time.Time{}
 		node, err := s.nodeOf(ctx, vm.ProviderID)
 		if node == nil || vm.State != cluster.VMRunning {
 			return false, err
@@ -93,7 +91,7 @@ func (s *Session) add(ctx context.Context, oldNode string, addition *state.Addit
 	if err != nil {
 		return err
 	}
-	if addition.VM == nil {
+	if doubt != nil {
 		return doubt
 	}
 	s.Note(oldNode, "added", addition.Node+" is Ready")
@@ -105,140 +103,4 @@ func intent(addition *state.Addition) providers.Addition {
 		Group: addition.Group, Zone: addition.Zone, Token: addition.Token,
 		SizeBefore: addition.SizeBefore, Members: addition.Members,
 	}
-}
-
-// takeBackTries is how many runs try to remove a surplus node before it is left to the usual rules.
-const takeBackTries = 3
-
-// settleAdditions keeps each added VM that took a node's place, and takes the others back.
-func (s *Session) settleAdditions(ctx context.Context) (outcomes []Outcome, err error) {
-	for _, addition := range slices.Clone(s.state.Additions) {
-		if slices.ContainsFunc(s.state.Journal, func(e *state.Entry) bool { return e.Addition == addition.Token || e.Node == addition.Node }) {
-			continue
-		}
-		var failure error
-		if !addition.Used {
-			if ctx.Err() != nil {
-				s.Warn("a VM that was added to pool %s is not needed; the next run takes it back", addition.Pool)
-				continue
-			}
-			var removed []Outcome
-			removed, failure = s.takeBack(ctx, addition)
-			outcomes = append(outcomes, removed...)
-		}
-		if failure != nil {
-			if ctx.Err() == nil {
-				addition.Tries++
-			}
-			if addition.Tries < takeBackTries || addition.Node == "" {
-				s.Warn("pool %s has a VM too many, and the next run tries again to take it back: %v", addition.Pool, failure)
-				continue
-			}
-			s.Warn("%s was added and is not needed, but stays: %v", addition.Node, failure)
-		}
-		if addition.Node != "" {
-			if err := s.restore(addition.Node); err != nil {
-				return outcomes, err
-			}
-		}
-		s.state.CloseAddition(addition)
-		if err := s.save(); err != nil {
-			return outcomes, err
-		}
-	}
-	return outcomes, nil
-}
-
-// takeBack returns a pool to its size before an addition.
-func (s *Session) takeBack(ctx context.Context, addition *state.Addition) ([]Outcome, error) {
-	if s.provider == nil {
-		return nil, errNoCloud
-	}
-	ctx, cancel := context.WithTimeout(ctx, s.Limits.CallExpiry+s.Limits.Cloud)
-	defer cancel()
-	joined, withdrawn := false, false
-	err := poll(ctx, func() (bool, error) {
-		expired := time.Now().After(addition.Expires)
-		vm, now, err := s.findAdded(ctx, addition)
-		if err != nil {
-			return false, err
-		}
-		if now == cluster.VMRunning {
-			node, err := s.nodeOf(ctx, vm.ProviderID)
-			if joined = node != nil; joined || err != nil {
-				if joined {
-					addition.Node = node.Name
-				}
-				return true, err
-			}
-		}
-		if now == cluster.VMGone && (withdrawn && expired || addition.VM != nil) {
-			return true, nil
-		}
-		if !expired || now == cluster.VMLeaving {
-			return false, nil
-		}
-		withdrawn = true
-		return false, s.withdraw(ctx, addition, vm, now)
-	})
-	if err != nil || !joined {
-		return nil, err
-	}
-	return s.removeSurplus(ctx, addition)
-}
-
-// findAdded returns an addition's VM, if there ever was one, and its state.
-func (s *Session) findAdded(ctx context.Context, addition *state.Addition) (*cluster.VM, cluster.VMState, error) {
-	if addition.VM == nil {
-		vm, err := s.provider.Added(ctx, intent(addition))
-		if vm == nil {
-			if errors.Is(err, providers.ErrNoCapacity) {
-				err = nil
-			}
-			return nil, cluster.VMGone, err
-		}
-		addition.VM = vm
-	}
-	now, err := s.provider.Inspect(ctx, *addition.VM)
-	return addition.VM, now, err
-}
-
-// withdraw takes back a VM that has no Node, or the order for one. Like a last step, it is journalled first.
-func (s *Session) withdraw(ctx context.Context, addition *state.Addition, vm *cluster.VM, now cluster.VMState) (err error) {
-	addition.Expires = time.Now().Add(s.Limits.CallExpiry)
-	sending, cancel := context.WithTimeout(ctx, s.Limits.CallExpiry/2)
-	defer cancel()
-	if err := s.save(); err != nil {
-		return err
-	}
-	s.Note("", "withdrawing", "the VM that was added to pool "+addition.Pool)
-	if now == cluster.VMRunning || now == cluster.VMStopped {
-		err = s.provider.Remove(sending, *vm, uuid.NewString())
-	} else {
-		err = s.provider.Withdraw(sending, intent(addition))
-	}
-	if err == nil && vm == nil || errors.Is(err, providers.ErrRefused) {
-		addition.Expires = time.Time{}
-	}
-	return err
-}
-
-// removeSurplus removes an added node like any other, since pods may have come to it.
-func (s *Session) removeSurplus(ctx context.Context, addition *state.Addition) ([]Outcome, error) {
-	if err := s.restore(addition.Node); err != nil {
-		return nil, err
-	}
-	snapshot, err := s.Observe(ctx)
-	if err != nil || findNode(snapshot.Nodes, addition.Node) == nil {
-		return nil, errors.Join(err, drain.ErrNodeGone)
-	}
-	plan := optimizer.ForNamed(snapshot, s.Policy, s.now(snapshot), cluster.Remove, []string{addition.Node})
-	if len(plan.Actions) == 0 {
-		return nil, refusal(plan.Kept)
-	}
-	outcomes, err := s.runBatch(ctx, snapshot, plan.Actions, "")
-	if err == nil && outcomes[0].Status != Done {
-		err = errors.New(outcomes[0].Message)
-	}
-	return outcomes, err
 }

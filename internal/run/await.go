@@ -44,9 +44,10 @@ func (s *Session) awaitCall(ctx context.Context, entry *state.Entry, sendError e
 			return false, fmt.Errorf("cannot tell whether the call went through: %w", unknown)
 		case unknown != nil:
 			return false, nil
-		case seen == underWay && call.Step == state.StopVM && expired && sendError != nil && !resumed:
-			resumed = true
-			return false, s.resumeStop(ctx, entry)
+		case seen == underWay && call.Step == state.StopVM && expired && sendError != nil && (!resumed || !overdue):
+			// A stop on EKS takes two calls, and this one was cut short.
+			resumed, sendError = true, s.sendAgain(ctx, entry)
+			return false, nil
 		case seen == underWay && overdue:
 			cause, unknown = s.overdue(ctx, entry)
 			return true, unknown
@@ -136,19 +137,14 @@ func (s *Session) overdue(ctx context.Context, entry *state.Entry) (cause, err e
 	return nil, errors.New("the node did not come back (--join-timeout); it stays cordoned until it does, or until you remove it")
 }
 
-// resumeStop finishes a stop that was cut short: on EKS it takes two calls.
-func (s *Session) resumeStop(ctx context.Context, entry *state.Entry) error {
-	now := time.Now()
-	entry.Call.Expires, entry.Call.Deadline = now.Add(s.Limits.CallExpiry), now.Add(s.Limits.Cloud)
+func (s *Session) sendAgain(ctx context.Context, entry *state.Entry) error {
+	entry.Call.Expires = time.Now().Add(s.Limits.CallExpiry)
+	sending, cancel := s.whileValid(ctx, entry.Call.Expires)
+	defer cancel()
 	if err := s.save(); err != nil {
 		return err
 	}
-	sending, cancel := context.WithTimeout(ctx, s.Limits.CallExpiry/2)
-	defer cancel()
-	if err := s.send(sending, entry); err != nil {
-		s.Note(entry.Node, "waiting", "to see whether the call went through: "+err.Error())
-	}
-	return nil
+	return s.send(sending, entry)
 }
 
 // poll asks until done. It is for what cannot be watched: clouds and hooks. The caller sets the deadline.

@@ -35,6 +35,9 @@ func (s *Session) carryOut(ctx context.Context, snapshot *cluster.Snapshot, acti
 	if len(actions) == 0 {
 		return nil, nil
 	}
+	if err := s.checkCloud(ctx, snapshot.Nodes, actions); err != nil {
+		return nil, err
+	}
 	outcomes, err := s.runBatch(ctx, snapshot, actions, order)
 	s.result.Outcomes = append(s.result.Outcomes, outcomes...)
 	settled, unsettled := s.settleAdditions(ctx)
@@ -62,7 +65,9 @@ func (s *Session) runBatch(ctx context.Context, snapshot *cluster.Snapshot, acti
 				entry.VM = vm.ID
 			}
 		}
-		entry.Surplus = slices.ContainsFunc(s.state.Additions, func(a *state.Addition) bool { return a.Node == action.Node })
+		if i := slices.IndexFunc(s.state.Additions, func(a *state.Addition) bool { return a.Node == action.Node }); i >= 0 && action.Action == cluster.Remove {
+			entry.Surplus, entry.Addition = true, s.state.Additions[i].Token
+		}
 		s.state.Journal = append(s.state.Journal, entry)
 		b.waiting = append(b.waiting, &task{Action: action, entry: entry})
 	}

@@ -41,8 +41,7 @@ func (s *Session) call(ctx context.Context, entry *state.Entry, order string) er
 	if err := s.save(); err != nil {
 		return retract(err)
 	}
-	// Half of the expiry is for the call to be sent, the rest for it to show and for clocks to differ.
-	sending, cancel := context.WithDeadline(ctx, call.Expires.Add(-s.Limits.CallExpiry/2))
+	sending, cancel := s.whileValid(ctx, call.Expires)
 	defer cancel()
 	if before == state.Draining {
 		err = s.checkPause(entry)
@@ -57,6 +56,12 @@ func (s *Session) call(ctx context.Context, entry *state.Entry, order string) er
 		return retract(s.whyRefused(ctx, call, err))
 	}
 	return err
+}
+
+// whileValid bounds the sending of a call. Half of its expiry is for that, and
+// the rest for its effect to show and for clocks to differ.
+func (s *Session) whileValid(ctx context.Context, expires time.Time) (context.Context, context.CancelFunc) {
+	return context.WithDeadline(ctx, expires.Add(-s.Limits.CallExpiry/2))
 }
 
 // whyRefused tells a VM that went by itself, as a preempted one does, from a failure.

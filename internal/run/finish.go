@@ -46,7 +46,7 @@ func (s *Session) finish(ctx context.Context, entry *state.Entry, outcome *Outco
 		return err
 	}
 	addition := s.state.Addition(entry.Addition)
-	if addition != nil {
+	if addition != nil && !entry.Surplus {
 		outcome.NewNode = addition.Node
 	}
 	if entry.PoolNodes > 0 && !entry.Named && (entry.Operation == cluster.Remove || addition != nil && addition.Pool != entry.Pool) {

@@ -37,9 +37,9 @@ func (s *Session) awaitJoin(ctx context.Context, deadline time.Time, joined func
 	})
 }
 
-func (s *Session) listNodes(ctx context.Context) (nodes []*corev1.Node, err error) {
+func (r *Runner) listNodes(ctx context.Context) (nodes []*corev1.Node, err error) {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return s.Client.CoreV1().Nodes().List(ctx, options)
+		return r.Client.CoreV1().Nodes().List(ctx, options)
 	})
 	err = pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
 		if node, ok := object.(*corev1.Node); ok {

@@ -31,7 +31,10 @@ type Runner struct {
 	// Needs are the permissions of the features that are switched on, for Check and the preflight.
 	Needs []Need
 	// Connect finds the cloud of these nodes. It returns nil for provider none.
-	Connect func(ctx context.Context, nodes []*corev1.Node) (providers.Provider, error)
+	Connect          func(ctx context.Context, nodes []*corev1.Node) (providers.Provider, error)
+	CloudPermissions func(ctx context.Context, nodes []*corev1.Node) ([]providers.Permission, error)
+	// CheckAccess tests the permissions to act before anything is changed.
+	CheckAccess bool
 	// Prices adds prices to the picture, and may refresh the cache.
 	Prices func(ctx context.Context, snapshot *cluster.Snapshot, cache *json.RawMessage) error
 	// Progress, if set, is told of each step, one call at a time.

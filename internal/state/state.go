@@ -120,11 +120,12 @@ type Addition struct {
 	Members    []string `json:"members,omitempty"`
 	// Expires is as in Call, and zero once the cloud has answered.
 	Expires time.Time `json:"expires,omitzero"`
-	// VM and Node are set as they appear.
-	VM   *cluster.VM `json:"vm,omitempty"`
-	Node string      `json:"node,omitempty"`
-	// Used is true once an old node has made way for it. Until then it is taken back.
+	// Node is set once the VM has joined.
+	Node string `json:"node,omitempty"`
+	// Used is true once a node has made way for it, so that the pool has its size again. Until then it is taken back.
 	Used bool `json:"used,omitempty"`
+	// Withdrawing is true once a call to take it back may have gone out.
+	Withdrawing bool `json:"withdrawing,omitempty"`
 	// Tries counts the failed attempts to take it back.
 	Tries int `json:"tries,omitempty"`
 }
