@@ -3,7 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"reflect"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,34 +12,64 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/node-optimizer/node-optimizer/cluster/internal/trim"
 )
 
-// Observe reads a live cluster with a fixed number of paged lists.
+const (
+	pageSize    = 500
+	pageTimeout = 2 * time.Minute
+	listsAtOnce = 4
+)
+
+// Observe reads a live cluster with a fixed number of paged lists. It leaves Facts empty.
 func Observe(ctx context.Context, client kubernetes.Interface) (*Snapshot, error) {
 	s := &Snapshot{}
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(4)
-	for _, r := range s.resources(client) {
+	group.SetLimit(listsAtOnce)
+	for _, resource := range s.resources(client) {
 		group.Go(func() error {
-			for options := (metav1.ListOptions{Limit: 500}); ; {
-				page, err := r.list(ctx, options)
-				if name := (schema.GroupResource{Group: r.Group, Resource: r.plural}); apierrors.IsForbidden(err) {
-					return fmt.Errorf("grant the permission to list %s in all namespaces: %w", name, err)
-				} else if err != nil {
-					return fmt.Errorf("list %s: %w", name, err)
-				}
-				_ = meta.EachListItem(page, func(o runtime.Object) error {
-					reflect.ValueOf(r.objects.add()).Elem().Set(reflect.ValueOf(o).Elem())
-					return nil
-				})
-				if options.Continue = page.(metav1.ListInterface).GetContinue(); options.Continue == "" {
-					return r.objects.sort(func(_, _ apiObject) error { return nil })
-				}
+			err := resource.observe(ctx)
+			if apierrors.IsResourceExpired(err) { // The server no longer has the moment of the first page.
+				resource.objects.clear()
+				err = resource.observe(ctx)
 			}
+			name := schema.GroupResource{Group: resource.Group, Resource: resource.plural}
+			if apierrors.IsForbidden(err) {
+				return fmt.Errorf("the permission to list %s is missing; grant it in a ClusterRole: %w", name, err)
+			} else if err != nil {
+				return fmt.Errorf("list %s: %w", name, err)
+			}
+			return nil
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
 	return s, nil
+}
+
+// observe trims each page before it asks for the next, so that only one is in memory.
+func (r apiResource) observe(ctx context.Context) error {
+	codec := trim.NewCodec()
+	keep := func(whole runtime.Object) error {
+		object := r.objects.empty()
+		r.objects.add(object)
+		return codec.Copy(object, whole)
+	}
+	for options := (metav1.ListOptions{Limit: pageSize}); ; {
+		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)
+		page, err := r.list(pageCtx, options)
+		cancel()
+		if err != nil {
+			return err
+		}
+		if err := meta.EachListItem(page, keep); err != nil {
+			return err
+		}
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			r.objects.sort()
+			return nil
+		}
+	}
 }

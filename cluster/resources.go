@@ -1,9 +1,10 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
+	"path"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -11,6 +12,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,7 +23,7 @@ import (
 type apiResource struct {
 	schema.GroupVersionKind
 	plural  string
-	list    func(context.Context, metav1.ListOptions) (runtime.Object, error)
+	list    func(context.Context, metav1.ListOptions) (apiList, error)
 	objects objectList
 }
 
@@ -59,12 +61,12 @@ func (s *Snapshot) resources(client kubernetes.Interface) []apiResource {
 	}
 }
 
-func resourceOf[T any, P objectPointer[T], L runtime.Object](kind schema.GroupVersionKind, plural string, field *[]P,
+func resourceOf[T any, P objectPointer[T], L apiList](kind schema.GroupVersionKind, plural string, field *[]P,
 	list func(context.Context, metav1.ListOptions) (L, error)) apiResource {
 	return apiResource{
 		GroupVersionKind: kind,
 		plural:           plural,
-		list:             func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return list(ctx, o) },
+		list:             func(ctx context.Context, o metav1.ListOptions) (apiList, error) { return list(ctx, o) },
 		objects:          typedList[T, P]{field},
 	}
 }
@@ -79,43 +81,54 @@ type objectPointer[T any] interface {
 	apiObject
 }
 
+type apiList interface {
+	metav1.ListInterface
+	runtime.Object
+}
+
 // objectList is one of a snapshot's lists, whatever its type.
 type objectList interface {
-	// add appends an empty object and returns it.
-	add() apiObject
+	empty() apiObject
+	add(object apiObject)
 	len() int
 	at(i int) apiObject
-	truncate(length int)
-	// sort orders by namespace and name, and drops repeats. Its argument chooses between two objects of one name.
-	sort(same func(a, b apiObject) error) error
+	clear()
+	// sort orders by namespace and name, and drops repeats. It returns the name of a repeat that differs, if any.
+	sort() (conflict string)
 }
 
 type typedList[T any, P objectPointer[T]] struct{ items *[]P }
 
-func (l typedList[T, P]) add() apiObject {
-	object := P(new(T))
-	*l.items = append(*l.items, object)
-	return object
-}
+func (l typedList[T, P]) empty() apiObject     { return P(new(T)) }
+func (l typedList[T, P]) add(object apiObject) { *l.items = append(*l.items, object.(P)) }
+func (l typedList[T, P]) len() int             { return len(*l.items) }
+func (l typedList[T, P]) at(i int) apiObject   { return (*l.items)[i] }
+func (l typedList[T, P]) clear()               { *l.items = nil }
 
-func (l typedList[T, P]) len() int            { return len(*l.items) }
-func (l typedList[T, P]) at(i int) apiObject  { return (*l.items)[i] }
-func (l typedList[T, P]) truncate(length int) { *l.items = (*l.items)[:length] }
-
-func (l typedList[T, P]) sort(same func(a, b apiObject) error) (err error) {
-	order := func(a, b P) int {
-		if byNamespace := cmp.Compare(a.GetNamespace(), b.GetNamespace()); byNamespace != 0 {
-			return byNamespace
-		}
-		return cmp.Compare(a.GetName(), b.GetName())
+func (l typedList[T, P]) sort() (conflict string) {
+	// Sorting the keys alone stays within the processor's cache, which the objects do not.
+	type keyed struct {
+		namespace, name string
+		object          P
 	}
-	slices.SortFunc(*l.items, order)
-	*l.items = slices.CompactFunc(*l.items, func(a, b P) bool {
-		if order(a, b) != 0 {
-			return false
+	keys := make([]keyed, len(*l.items))
+	for i, object := range *l.items {
+		keys[i] = keyed{object.GetNamespace(), object.GetName(), object}
+	}
+	order := func(a, b keyed) int {
+		if a.namespace != b.namespace {
+			return strings.Compare(a.namespace, b.namespace)
 		}
-		err = cmp.Or(err, same(a, b))
-		return true
-	})
-	return err
+		return strings.Compare(a.name, b.name)
+	}
+	slices.SortFunc(keys, order)
+	*l.items = (*l.items)[:0]
+	for i, key := range keys {
+		if i == 0 || order(key, keys[i-1]) != 0 {
+			*l.items = append(*l.items, key.object)
+		} else if !equality.Semantic.DeepEqual(key.object, keys[i-1].object) {
+			conflict = path.Join(key.namespace, key.name)
+		}
+	}
+	return conflict
 }

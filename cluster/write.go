@@ -7,6 +7,8 @@ import (
 	"io"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/node-optimizer/node-optimizer/cluster/internal/trim"
 )
 
 const (
@@ -34,15 +36,14 @@ func (s *Snapshot) Write(w io.Writer) error {
 	}
 	out := bufio.NewWriter(w) // It remembers the first error for Flush.
 	_, _ = fmt.Fprintf(out, "{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[\n%s", facts)
+	codec := trim.NewCodec()
+	var fields []byte
 	for _, resource := range s.resources(nil) {
+		start := fmt.Sprintf(",\n{\"apiVersion\":%q,\"kind\":%q,", resource.GroupVersion(), resource.Kind)
 		for i := range resource.objects.len() {
-			object := resource.objects.at(i).DeepCopyObject()
-			object.GetObjectKind().SetGroupVersionKind(resource.GroupVersionKind)
-			item, err := json.Marshal(object)
-			if err != nil {
-				return fmt.Errorf("encode a %s: %w", resource.Kind, err)
-			}
-			_, _ = fmt.Fprintf(out, ",\n%s", item)
+			fields = codec.Append(fields[:0], resource.objects.at(i))
+			_, _ = out.WriteString(start)
+			_, _ = out.Write(fields[len("{"):])
 		}
 	}
 	_, _ = out.WriteString("\n]}\n")
