@@ -60,6 +60,7 @@ linters:
             - github.com/node-optimizer/node-optimizer/internal/run
             - github.com/node-optimizer/node-optimizer/cluster
             - github.com/node-optimizer/node-optimizer/providers$
+            - github.com/node-optimizer/node-optimizer/internal/host
             - github.com/node-optimizer/node-optimizer/optimizer
             - github.com/node-optimizer/node-optimizer/drain
             - github.com/node-optimizer/node-optimizer/internal/state
@@ -77,6 +78,7 @@ linters:
           deny: [{pkg: github.com/node-optimizer/node-optimizer, desc: see docs/architecture.md}]
           allow:
             - github.com/node-optimizer/node-optimizer/internal/host
+            - github.com/node-optimizer/node-optimizer/internal/hooks$
             - github.com/node-optimizer/node-optimizer/cluster
             - github.com/node-optimizer/node-optimizer/drain
         scale:

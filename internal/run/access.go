@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/node-optimizer/node-optimizer/internal/state"
@@ -37,6 +38,8 @@ type Need struct {
 	Verbs, Group, Resources, Namespace, Name string
 	// Acting is true if a dry run does without it.
 	Acting bool
+	// IfServed is true if it is needed only where the cluster has the Group.
+	IfServed bool
 }
 
 var engineNeeds = []Need{
@@ -97,6 +100,12 @@ func grantOf(permission providers.Permission) Grant {
 func (r *Runner) checkCluster(ctx context.Context, wanted func(Need) bool) (*Access, error) {
 	var asks []authorizationv1.ResourceAttributes
 	for _, need := range slices.DeleteFunc(slices.Concat(engineNeeds, r.Needs), func(need Need) bool { return !wanted(need) }) {
+		if need.IfServed {
+			err := r.Client.Discovery().RESTClient().Get().AbsPath("apis", need.Group).Do(ctx).Error()
+			if apierrors.IsNotFound(err) {
+				continue
+			}
+		}
 		for resource := range strings.FieldsSeq(need.Resources) {
 			for verb := range strings.FieldsSeq(need.Verbs) {
 				ask := authorizationv1.ResourceAttributes{Verb: verb, Group: need.Group, Namespace: need.Namespace, Name: need.Name}

@@ -64,10 +64,8 @@ func (s *Session) awaitCall(ctx context.Context, entry *state.Entry, sendError e
 		}
 		return nil, s.save()
 	}
-	if call.Step == state.Maintain {
-		if err := s.Maintenance[entry.Operation].Cleanup(s.undoing, entry.Node, call.Order); err != nil {
-			return nil, err
-		}
+	if err := s.cleanUpHost(entry); err != nil {
+		return nil, err
 	}
 	entry.Phase, entry.Call = state.Emptied, nil
 	if err := s.save(); err != nil {
@@ -142,6 +140,9 @@ func (s *Session) sendAgain(ctx context.Context, entry *state.Entry) error {
 	sending, cancel := s.whileValid(ctx, entry.Call.Expires)
 	defer cancel()
 	if err := s.save(); err != nil {
+		return err
+	}
+	if err := s.drainer.Verify(ctx, entry.Node, entry.UID); err != nil && !errors.Is(err, drain.ErrNodeGone) {
 		return err
 	}
 	return s.send(sending, entry)

@@ -55,6 +55,11 @@ func (s *Session) call(ctx context.Context, entry *state.Entry, order string) er
 	if err = s.send(sending, entry); errors.Is(err, providers.ErrRefused) {
 		return retract(s.whyRefused(ctx, call, err))
 	}
+	if err == nil && call.VM != nil && call.Deadline.After(call.Expires) {
+		// An accepted call is not lost, but the cloud may queue it for a while.
+		call.Expires = call.Deadline
+		err = s.save()
+	}
 	return err
 }
 
@@ -172,11 +177,4 @@ func (s *Session) send(ctx context.Context, entry *state.Entry) error {
 	case state.KeepCordon, state.HandOver:
 	}
 	return nil
-}
-
-func (s *Session) maintenance(entry *state.Entry) (Maintenance, error) {
-	if maintenance := s.Maintenance[entry.Operation]; maintenance != nil {
-		return maintenance, nil
-	}
-	return nil, fmt.Errorf("this run is not set up to %s nodes", entry.Operation)
 }

@@ -17,7 +17,7 @@ import (
 // finish cleans up after a last step that took effect. Every part is safe to repeat.
 func (s *Session) finish(ctx context.Context, entry *state.Entry, outcome *Outcome) error {
 	var err error
-	switch call := entry.Call; call.Step {
+	switch entry.Call.Step {
 	case state.HandOver:
 		if _, err := s.liveNode(ctx, entry); !errors.Is(err, drain.ErrNodeGone) {
 			return errors.Join(err, s.handOver(entry, outcome))
@@ -35,7 +35,7 @@ func (s *Session) finish(ctx context.Context, entry *state.Entry, outcome *Outco
 		err = s.finishRecreate(ctx, entry, outcome)
 	case state.Maintain:
 		outcome.Message = "the node is back and Ready"
-		if err = s.Maintenance[entry.Operation].Cleanup(s.undoing, entry.Node, call.Order); err == nil {
+		if err = s.cleanUpHost(entry); err == nil {
 			err = s.restore(entry.Node)
 		}
 	}

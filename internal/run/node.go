@@ -129,9 +129,7 @@ func (s *Session) giveBack(entry *state.Entry) error {
 	return s.restore(entry.Node)
 }
 
-func (s *Session) restore(node string) error {
-	return state.Retry(s.undoing, func() error { return s.drainer.Restore(s.undoing, node) })
-}
+func (s *Session) restore(node string) error { return s.drainer.Restore(s.undoing, node) }
 
 // judge says whose fault it is that a node was given back, and backs it off if it is the node's.
 func (s *Session) judge(ctx context.Context, entry *state.Entry, cause error, outcome *Outcome) {
@@ -144,6 +142,10 @@ func (s *Session) judge(ctx context.Context, entry *state.Entry, cause error, ou
 		s.state.BackOff(entry.Node, outcome.Message, time.Now(), s.Limits.Backoff)
 	case ctx.Err() != nil:
 		outcome.Message = "the run was stopped: " + context.Cause(ctx).Error()
+		if errors.Is(context.Cause(ctx), errDeadline) {
+			// A drain that never fits in a run must not be begun by every run.
+			s.state.BackOff(entry.Node, outcome.Message, time.Now(), s.Limits.Backoff)
+		}
 	default:
 		outcome.Status = Failed
 		s.state.BackOff(entry.Node, outcome.Message, time.Now(), s.Limits.Backoff)

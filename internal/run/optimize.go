@@ -28,7 +28,6 @@ func (s *Session) optimize(ctx context.Context, snapshot *cluster.Snapshot) erro
 		if _, err := s.carryOut(ctx, snapshot, plan.Actions, ""); err != nil {
 			return err
 		}
-		s.stepAside(ctx, snapshot, plan)
 	}
 	if plan.Skipped != nil {
 		return nil
@@ -39,6 +38,9 @@ func (s *Session) optimize(ctx context.Context, snapshot *cluster.Snapshot) erro
 				return err
 			}
 		}
+	}
+	if !s.job.DryRun {
+		s.stepAside(ctx, snapshot)
 	}
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/node-optimizer/node-optimizer/cluster"
 	"github.com/node-optimizer/node-optimizer/drain"
 	"github.com/node-optimizer/node-optimizer/internal/state"
@@ -99,6 +101,9 @@ func (s *Session) recoverEntry(ctx context.Context, entry *state.Entry, cloudErr
 		return s.forget(entry, outcome)
 	}
 	cause := errLeftBehind
+	if node, err := s.liveNode(ctx, entry); err == nil && entry.Phase == state.Draining && wasUncordoned(node) {
+		cause = drain.ErrUncordoned
+	}
 	if entry.Phase == state.HandedOver {
 		switch node, err := s.liveNode(ctx, entry); {
 		case errors.Is(err, drain.ErrNodeGone):
@@ -122,6 +127,11 @@ func (s *Session) recoverEntry(ctx context.Context, entry *state.Entry, cloudErr
 	return &outcome, err
 }
 
+func wasUncordoned(node *corev1.Node) bool {
+	claim, _ := cluster.ClaimOf(node)
+	return claim != nil && claim.Draining && !node.Spec.Unschedulable
+}
+
 // canSettle fails if this run lacks what the earlier one had.
 func (s *Session) canSettle(entry *state.Entry, cloudError error) error {
 	switch {
@@ -140,7 +150,8 @@ func (s *Session) forget(entry *state.Entry, outcome Outcome) (*Outcome, error) 
 	if entry.Phase == state.Calling && time.Now().Before(entry.Call.Expires) {
 		return nil, fmt.Errorf("the call on %s may still take effect until %s; try again then", entry.Node, entry.Call.Expires.UTC().Format(time.RFC3339))
 	}
-	if err := s.restore(entry.Node); err != nil {
+	// A reboot pod that stayed would fire on a node that serves again.
+	if err := errors.Join(s.cleanUpHost(entry), s.restore(entry.Node)); err != nil {
 		return nil, err
 	}
 	s.state.Close(entry)
@@ -155,12 +166,7 @@ func (s *Session) supersede(ctx context.Context, entry *state.Entry, operation c
 	if !down && entry.Phase != state.HandedOver {
 		return fmt.Errorf("an earlier %s of %s is unfinished; see \"status\" and \"undo\"", entry.Operation, entry.Node)
 	}
-	if maintenance := s.Maintenance[entry.Operation]; maintenance != nil {
-		if err := maintenance.Cleanup(ctx, entry.Node, entry.Call.Order); err != nil {
-			return err
-		}
-	}
-	if err := s.undoHooks(ctx, entry); err != nil {
+	if err := errors.Join(s.cleanUpHost(entry), s.undoHooks(ctx, entry)); err != nil {
 		return err
 	}
 	s.state.Close(entry)

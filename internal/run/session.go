@@ -23,6 +23,8 @@ import (
 // undoGrace is how long undoing may go on once a run has been told to stop.
 const undoGrace = 75 * time.Second
 
+var errDeadline = errors.New("the run reached its deadline")
+
 // Session is one run in progress.
 type Session struct {
 	*Runner
@@ -51,7 +53,7 @@ type Session struct {
 // Do carries out a job. The result is never nil, and holds what was done before any error.
 func (r *Runner) Do(ctx context.Context, job Job) (*Result, error) {
 	s := r.newSession(job)
-	ctx, cancel := context.WithTimeoutCause(ctx, r.Limits.Run, fmt.Errorf("the run reached its deadline of %s (--timeout)", r.Limits.Run))
+	ctx, cancel := context.WithTimeoutCause(ctx, r.Limits.Run, fmt.Errorf("%w of %s (--timeout)", errDeadline, r.Limits.Run))
 	defer cancel()
 	var err error
 	if job.DryRun {

@@ -20,13 +20,13 @@ const labelStepAside = "node-optimizer.io/step-aside"
 
 // stepAside sees to it that the next run is on another node, if ours is due.
 // A failure here only delays that node's turn.
-func (s *Session) stepAside(ctx context.Context, snapshot *cluster.Snapshot, plan *optimizer.Plan) {
+func (s *Session) stepAside(ctx context.Context, snapshot *cluster.Snapshot) {
 	at := slices.IndexFunc(snapshot.Pods, func(pod *corev1.Pod) bool { return cluster.Key(pod) == s.OwnPod })
-	if at < 0 || plan.Skipped != nil {
+	if at < 0 {
 		return
 	}
 	own, due := snapshot.Pods[at], ""
-	for _, kept := range plan.Kept {
+	for _, kept := range s.result.Kept {
 		if slices.ContainsFunc(kept.Blockers, func(b optimizer.Blocker) bool { return b.Code == "own-node" }) {
 			due = kept.Node
 		}
