@@ -33,12 +33,13 @@ dist: ## Build archives with checksums in dist/ (PLATFORMS="os/arch ...")
 	$(MAKE) $(addprefix dist/,$(PLATFORMS))
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) node-optimizer_* >checksums.txt
 
+# The binary goes by its name: under the other two it is kubectl's plugin, and that plugin's completion.
 dist/%: archive = node-optimizer_$(VERSION)_$(*D)_$(*F)
 dist/%:
 	mkdir -p dist/$(archive)
-	CGO_ENABLED=0 GOOS=$(*D) GOARCH=$(*F) go build -trimpath -ldflags '$(LDFLAGS)' -o dist/$(archive)/ ./cmd/node-optimizer
-	cp LICENSE README.md $(if $(filter windows,$(*D)),,deploy/kubectl_complete-node_optimizer) dist/$(archive)
+	GOOS=$(*D) GOARCH=$(*F) go build -ldflags '$(LDFLAGS)' -o dist/$(archive)/ ./cmd/node-optimizer
+	cp LICENSE README.md dist/$(archive)
 	cd dist/$(archive) && $(if $(filter windows,$(*D)), \
-		ln node-optimizer.exe kubectl-node_optimizer.exe && zip -q ../$(archive).zip *, \
-		ln -s node-optimizer kubectl-node_optimizer && tar -czf ../$(archive).tar.gz *)
+		ln node-optimizer.exe kubectl-node_optimizer.exe && ln node-optimizer.exe kubectl_complete-node_optimizer.exe && zip -q ../$(archive).zip *, \
+		ln -s node-optimizer kubectl-node_optimizer && ln -s node-optimizer kubectl_complete-node_optimizer && tar -czf ../$(archive).tar.gz *)
 	rm -r dist/$(archive)
