@@ -29,13 +29,13 @@ type Account struct {
 	Client     kubernetes.Interface
 }
 
-// Account applies deploy/manifests/*.yaml the first time, and returns their service account.
+// Account applies the RBAC and admission policy of every feature the first time, and returns the service account.
 func (s *Sandbox) Account() (*Account, error) { return s.account() }
 
 func (s *Sandbox) installAccount() (*Account, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
-	objects, err := readManifests(filepath.Join("deploy", "manifests", "*.yaml"))
+	objects, err := readManifests("deploy/manifests/base/namespace.yaml", "deploy/manifests/base/rbac.yaml", "deploy/manifests/components/*/rbac.yaml")
 	if err != nil {
 		return nil, err
 	}

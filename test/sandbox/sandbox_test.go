@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/node-optimizer/node-optimizer/cluster"
@@ -109,5 +110,13 @@ func TestMonitorSeesGapsAndBreaches(t *testing.T) {
 	}
 	if len(report.Breaches) != 1 || report.Breaches[0].Budget != "shop/pair" {
 		t.Errorf("breaches are %v, want one of shop/pair", report.Breaches)
+	}
+}
+
+func TestAccountIsConfined(t *testing.T) {
+	account, err := box.Account()
+	Must(t, err)
+	if _, err := account.Client.CoreV1().Secrets("").List(t.Context(), metav1.ListOptions{}); !apierrors.IsForbidden(err) {
+		t.Errorf("listing Secrets gave %v, want a refusal", err)
 	}
 }
