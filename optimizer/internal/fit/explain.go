@@ -12,6 +12,8 @@ type refusal struct {
 	last *class
 }
 
+func (r *Refusal) empty() bool { return len(r.Misfits)+len(r.Crowded) == 0 }
+
 func (r *refusal) crowd(pool string) {
 	if at, listed := slices.BinarySearch(r.Crowded, pool); !listed {
 		r.Crowded = slices.Insert(r.Crowded, at, pool)

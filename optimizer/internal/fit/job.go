@@ -97,8 +97,7 @@ func (s *state) adapt(f *failure, mayReorder bool) bool {
 	}
 	movers := f.drain.movers
 	m := movers[f.index]
-	tied := len(s.pods[m.id].class.rules) > 0 || s.pods[m.id].storage != nil
-	if m.surge && m.mayEvict && tied && f.onlySurge {
+	if f.onlySurge {
 		movers[f.index].surge = false
 		return true
 	}
@@ -110,7 +109,7 @@ func (s *state) adapt(f *failure, mayReorder bool) bool {
 	case f.index > 0:
 		copy(movers[1:], movers[:f.index])
 		movers[0] = m
-	case tied && len(movers) > 1:
+	case len(movers) > 1 && len(s.pods[m.id].class.rules) > 0:
 		// What it waits for may be another pod's move.
 		copy(movers, movers[1:])
 		movers[len(movers)-1] = m

@@ -33,8 +33,11 @@ func (s *packer) whyNot(t *trial, j *job) *Refusal {
 	if r := t.objections(j); r != nil {
 		return r
 	}
-	if j.refusal != nil || !s.limits.Allows(j.Candidate) {
+	if j.refusal != nil && !j.refusal.empty() {
 		return j.refusal
+	}
+	if !s.limits.Allows(j.Candidate) {
+		return nil
 	}
 	// The search ended before it could prove this job.
 	var r refusal
@@ -51,7 +54,7 @@ func (s *packer) whyNot(t *trial, j *job) *Refusal {
 func (t *trial) objections(j *job) *Refusal {
 	t.explains = true
 	defer t.rewind(t.mark())
-	if f := t.extend(j); f != nil && len(f.refusal.Misfits)+len(f.refusal.Crowded) > 0 {
+	if f := t.extend(j); f != nil && !f.refusal.empty() {
 		return &f.refusal
 	}
 	return nil

@@ -4,8 +4,9 @@ package fit
 type failure struct {
 	job *job
 	// drain is nil if the pod is not one of the job's movers.
-	drain     *drain
-	index     int
+	drain *drain
+	index int
+	// onlySurge is true if the pod may be evicted instead, and then fits.
 	onlySurge bool
 	refusal   Refusal
 }

@@ -1,0 +1,377 @@
+package oracle
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/node-optimizer/node-optimizer/cluster"
+	"github.com/node-optimizer/node-optimizer/test/bench/synthetic"
+)
+
+const (
+	// labelCluster and the taint of the same key keep apart the clusters that
+	// share an API server. So do their own topology keys and label values.
+	labelCluster = "oracle.example/cluster"
+	gpu          = "nvidia.com/gpu"
+	hugePages    = "hugepages-2Mi"
+)
+
+// scenario is a small random cluster, with nodes to try to remove.
+type scenario struct {
+	synthetic.Cluster
+	*rand.Rand
+	name    string
+	victims []string
+	// surges is true if pods that are their workload's only one must be surged.
+	surges bool
+	apps   []string
+}
+
+func pick[T any](s *scenario, options ...T) T { return options[s.IntN(len(options))] }
+
+func (s *scenario) chance(percent int) bool { return s.IntN(100) < percent }
+func (s *scenario) own(name string) string  { return s.name + "-" + name }
+func (s *scenario) zone() string            { return pick(s, "a", "b", "c") }
+func (s *scenario) namespace() string       { return s.own(pick(s, "red", "red", "red", "blue")) }
+
+func newScenario(seed int) *scenario {
+	s := &scenario{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), name: fmt.Sprint("c", seed)}
+	s.surges = s.chance(30)
+	for _, team := range []string{"red", "blue"} {
+		s.AddNamespace(s.own(team), labels.Set{"team": s.own(team)})
+	}
+	for i := range 3 + s.IntN(4) {
+		s.addNode(i)
+	}
+	s.victims = []string{s.Nodes[0].Name}
+	if s.chance(20) {
+		s.victims = append(s.victims, s.Nodes[1].Name)
+	}
+	for _, node := range s.Nodes[len(s.victims):] {
+		node.Spec.Unschedulable = s.chance(6)
+		if node.Spec.Unschedulable {
+			node.Spec.Taints = append(node.Spec.Taints, cordonTaint)
+		}
+	}
+	if s.chance(30) {
+		s.AddDaemonSet(synthetic.Template(s.own("red"), s.own("agent"), synthetic.Size(200, 128)))
+	}
+	for i := range 3 + s.IntN(3) {
+		s.apps = append(s.apps, s.own(fmt.Sprint("app", i)))
+	}
+	leaving := 1 + s.IntN(3)
+	for i, app := range s.apps {
+		s.addWorkload(app, i < leaving)
+	}
+	s.addBystanders()
+	return s
+}
+
+func (s *scenario) addNode(i int) {
+	size := synthetic.Size(pick(s, 2000, 4000, 4000, 8000), pick(s, 4096, 8192, 16384))
+	for _, name := range []corev1.ResourceName{gpu, corev1.ResourceEphemeralStorage, hugePages} {
+		if s.chance(70) {
+			size[name] = *resource.NewQuantity(int64(1+s.IntN(3))*unitOf(name), resource.BinarySI)
+		}
+	}
+	node := s.AddNode(s.own(fmt.Sprint("n", i)), "main", s.zone(), size)
+	if s.chance(10) {
+		size[corev1.ResourcePods] = *resource.NewQuantity(int64(2+s.IntN(4)), resource.DecimalSI)
+	}
+	node.Labels[labelCluster], node.Labels[s.own("host")] = s.name, node.Name
+	node.Labels["disk"], node.Labels["generation"] = pick(s, "ssd", "ssd", "hdd"), pick(s, "1", "2", "3")
+	if s.chance(93) {
+		node.Labels[s.own("zone")] = node.Labels[corev1.LabelTopologyZone]
+	}
+	node.Spec.Taints = []corev1.Taint{{Key: labelCluster, Value: s.name, Effect: corev1.TaintEffectNoSchedule}}
+	if s.chance(20) {
+		effect := pick(s, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute, corev1.TaintEffectPreferNoSchedule)
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: "dedicated", Value: pick(s, "x", "y"), Effect: effect})
+	}
+	if !s.chance(60) {
+		return
+	}
+	limit := int32(1 + s.IntN(2))
+	s.CSINodes = append(s.CSINodes, &storagev1.CSINode{
+		ObjectMeta: synthetic.Meta("CSINode", "", node.Name),
+		Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{
+			{Name: synthetic.Driver, NodeID: node.Name, Allocatable: &storagev1.VolumeNodeResources{Count: &limit}},
+		}},
+	})
+	if s.chance(20) {
+		left := s.AddDisk(s.own("red"), node.Name+"-left", corev1.ReadWriteOnce)
+		s.Attachments = append(s.Attachments, &storagev1.VolumeAttachment{
+			ObjectMeta: synthetic.Meta("VolumeAttachment", "", left.Name),
+			Spec: storagev1.VolumeAttachmentSpec{
+				Attacher: synthetic.Driver, NodeName: node.Name, Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: &left.Name},
+			},
+		})
+	}
+}
+
+func unitOf(name corev1.ResourceName) int64 {
+	if name == gpu {
+		return 1
+	}
+	return 1 << 30
+}
+
+func (s *scenario) size() corev1.ResourceList {
+	return synthetic.Size(pick(s, 0, 100, 250, 500, 500, 1000, 1500), pick(s, 0, 128, 512, 1024, 1024, 3072))
+}
+
+func (s *scenario) template(name string) *corev1.PodTemplateSpec {
+	t := synthetic.Template(s.namespace(), name, s.size())
+	t.Labels["tier"] = s.own(pick(s, "front", "back"))
+	t.Spec.NodeSelector = map[string]string{labelCluster: s.name}
+	t.Spec.Tolerations = []corev1.Toleration{{Key: labelCluster, Value: s.name}}
+	return t
+}
+
+func (s *scenario) survivor() string { return pick(s, s.Nodes[len(s.victims):]...).Name }
+
+func (s *scenario) addWorkload(name string, leaves bool) {
+	t := s.template(name)
+	t.Spec.Affinity = &corev1.Affinity{}
+	s.varyResources(&t.Spec)
+	s.varyNodeRules(&t.Spec)
+	s.varyPodRules(t)
+	var nodes []string
+	if leaves {
+		nodes = append(nodes, s.victims[0])
+	}
+	alone := leaves && s.surges && s.chance(70)
+	if !alone {
+		for range 1 + s.IntN(3) {
+			nodes = append(nodes, s.survivor())
+		}
+		if !s.surges && s.chance(25) {
+			nodes = append(nodes, pick(s, s.victims...))
+		}
+	}
+	switch {
+	case alone:
+		s.AddDeployment(t, nodes)
+	case s.chance(25):
+		for _, pod := range s.AddStatefulSet(t, nodes) {
+			s.addDisk(pod)
+		}
+	default:
+		if s.chance(10) {
+			s.AddDisk(t.Namespace, name+"-shared", corev1.ReadWriteMany)
+			synthetic.Mount(&t.Spec, name+"-shared")
+		}
+		s.AddDeployment(t, nodes)
+	}
+}
+
+func (s *scenario) varyResources(spec *corev1.PodSpec) {
+	always := corev1.ContainerRestartPolicyAlways
+	for _, name := range []string{"sidecar", "setup", "second-sidecar"} {
+		if s.chance(10) {
+			container := synthetic.Container(name, s.size())
+			if name != "setup" {
+				container.RestartPolicy = &always
+			}
+			container.Ports = s.ports()
+			spec.InitContainers = append(spec.InitContainers, container)
+		}
+	}
+	main := &spec.Containers[0]
+	main.Ports = s.ports()
+	switch {
+	case s.chance(15):
+		name := pick[corev1.ResourceName](s, gpu, corev1.ResourceEphemeralStorage, hugePages)
+		amount := *resource.NewQuantity(unitOf(name), resource.BinarySI)
+		main.Resources.Requests[name], main.Resources.Limits = amount, corev1.ResourceList{name: amount}
+	case s.chance(8) && len(spec.InitContainers) == 0:
+		spec.Resources = &corev1.ResourceRequirements{Requests: synthetic.Size(pick(s, 1500, 2500), 3072)}
+	}
+	if s.chance(8) {
+		spec.Overhead = synthetic.Size(250, 256)
+	}
+	if s.chance(5) {
+		disk := &corev1.ISCSIVolumeSource{TargetPortal: "127.0.0.1", IQN: "iqn.2026-01.example.oracle:disk", ReadOnly: s.chance(50)}
+		spec.Volumes = []corev1.Volume{{Name: "inline", VolumeSource: corev1.VolumeSource{ISCSI: disk}}}
+	}
+}
+
+func (s *scenario) ports() []corev1.ContainerPort {
+	if !s.chance(12) {
+		return nil
+	}
+	return []corev1.ContainerPort{{
+		ContainerPort: 80, HostPort: pick[int32](s, 80, 80, 443), HostIP: pick(s, "", "", "127.0.0.1", "127.0.0.2"),
+		Protocol: pick(s, corev1.ProtocolTCP, corev1.ProtocolTCP, corev1.ProtocolUDP),
+	}}
+}
+
+func (s *scenario) varyNodeRules(spec *corev1.PodSpec) {
+	if s.chance(10) {
+		spec.NodeSelector["disk"] = pick(s, "ssd", "ssd", "hdd")
+	}
+	if s.chance(35) {
+		spec.Tolerations = append(spec.Tolerations, pick(s,
+			corev1.Toleration{Key: "dedicated", Operator: corev1.TolerationOpExists},
+			corev1.Toleration{Key: "dedicated", Value: "x"},
+			corev1.Toleration{Key: "dedicated", Value: "y", Effect: corev1.TaintEffectNoSchedule}))
+	}
+	affinity := &corev1.NodeAffinity{}
+	if s.chance(18) {
+		terms := []corev1.NodeSelectorTerm{s.nodeTerm(), s.nodeTerm()}
+		affinity.RequiredDuringSchedulingIgnoredDuringExecution = &corev1.NodeSelector{NodeSelectorTerms: terms[:1+s.IntN(2)]}
+	}
+	if s.chance(12) {
+		affinity.PreferredDuringSchedulingIgnoredDuringExecution = []corev1.PreferredSchedulingTerm{{Weight: 50, Preference: s.nodeTerm()}}
+	}
+	spec.Affinity.NodeAffinity = affinity
+}
+
+func (s *scenario) nodeTerm() corev1.NodeSelectorTerm {
+	if s.chance(15) {
+		operator := pick(s, corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn)
+		return corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{
+			{Key: metav1.ObjectNameField, Operator: operator, Values: []string{pick(s, s.Nodes...).Name}},
+		}}
+	}
+	return corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{pick(s,
+		corev1.NodeSelectorRequirement{Key: s.own("zone"), Operator: corev1.NodeSelectorOpIn, Values: []string{"a", "b"}},
+		corev1.NodeSelectorRequirement{Key: s.own("zone"), Operator: corev1.NodeSelectorOpNotIn, Values: []string{s.zone()}},
+		corev1.NodeSelectorRequirement{Key: s.own("zone"), Operator: corev1.NodeSelectorOpExists},
+		corev1.NodeSelectorRequirement{Key: "spot", Operator: corev1.NodeSelectorOpDoesNotExist},
+		corev1.NodeSelectorRequirement{Key: "generation", Operator: corev1.NodeSelectorOpGt, Values: []string{"1"}},
+		corev1.NodeSelectorRequirement{Key: "generation", Operator: corev1.NodeSelectorOpLt, Values: []string{"3"}},
+	)}}
+}
+
+func (s *scenario) varyPodRules(t *corev1.PodTemplateSpec) {
+	terms := func() []corev1.PodAffinityTerm {
+		return []corev1.PodAffinityTerm{s.podTerm(t), s.podTerm(t)}[:pick(s, 1, 1, 1, 2)]
+	}
+	anti := &corev1.PodAntiAffinity{}
+	if s.chance(22) {
+		anti.RequiredDuringSchedulingIgnoredDuringExecution = terms()
+	}
+	if s.chance(10) {
+		anti.PreferredDuringSchedulingIgnoredDuringExecution = []corev1.WeightedPodAffinityTerm{{Weight: 50, PodAffinityTerm: s.podTerm(t)}}
+	}
+	t.Spec.Affinity.PodAntiAffinity = anti
+	if s.chance(12) {
+		t.Spec.Affinity.PodAffinity = &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms()}
+	}
+	for _, key := range []string{s.own("zone"), s.own("host")} {
+		if s.chance(16) {
+			t.Spec.TopologySpreadConstraints = append(t.Spec.TopologySpreadConstraints, s.spread(t, key))
+		}
+	}
+}
+
+func (s *scenario) podSelector(t *corev1.PodTemplateSpec) *metav1.LabelSelector {
+	switch roll := s.IntN(100); {
+	case roll < 55:
+		return synthetic.App(t.Name)
+	case roll < 75:
+		return synthetic.App(pick(s, s.apps...))
+	case roll < 85:
+		return &metav1.LabelSelector{MatchLabels: map[string]string{"tier": s.own("front")}}
+	case roll < 97:
+		return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+			{Key: "app", Operator: metav1.LabelSelectorOpIn, Values: slices.Compact([]string{t.Name, pick(s, s.apps...)})},
+		}}
+	}
+	return nil
+}
+
+func (s *scenario) podTerm(t *corev1.PodTemplateSpec) corev1.PodAffinityTerm {
+	term := corev1.PodAffinityTerm{LabelSelector: s.podSelector(t), TopologyKey: pick(s, corev1.LabelHostname, s.own("host"), s.own("zone"))}
+	switch s.IntN(8) {
+	case 0:
+		term.Namespaces = []string{s.namespace()}
+	case 1:
+		term.NamespaceSelector = &metav1.LabelSelector{}
+	case 2:
+		term.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"team": s.namespace()}}
+	}
+	if term.LabelSelector != nil && s.chance(20) {
+		term.MatchLabelKeys = []string{appsv1.DefaultDeploymentUniqueLabelKey}
+	}
+	if term.LabelSelector != nil && term.LabelSelector.MatchLabels["tier"] == "" && s.chance(8) {
+		term.MismatchLabelKeys = []string{"tier"}
+	}
+	return term
+}
+
+func (s *scenario) spread(t *corev1.PodTemplateSpec, key string) corev1.TopologySpreadConstraint {
+	honor, ignore := corev1.NodeInclusionPolicyHonor, corev1.NodeInclusionPolicyIgnore
+	constraint := corev1.TopologySpreadConstraint{
+		LabelSelector: s.podSelector(t), TopologyKey: key, MaxSkew: pick[int32](s, 1, 1, 2), WhenUnsatisfiable: corev1.DoNotSchedule,
+		NodeAffinityPolicy: pick(s, nil, &honor, &ignore), NodeTaintsPolicy: pick(s, nil, &honor, &ignore),
+	}
+	switch s.IntN(10) {
+	case 0:
+		constraint.WhenUnsatisfiable = corev1.ScheduleAnyway
+	case 1, 2:
+		constraint.MinDomains = new(int32(2 + s.IntN(3)))
+	case 3:
+		constraint.LabelSelector = &metav1.LabelSelector{}
+	}
+	if constraint.LabelSelector != nil && s.chance(25) {
+		constraint.MatchLabelKeys = []string{appsv1.DefaultDeploymentUniqueLabelKey}
+	}
+	return constraint
+}
+
+func (s *scenario) addDisk(pod *corev1.Pod) {
+	name, mode := pod.Name+"-data", pick(s, corev1.ReadWriteOnce, corev1.ReadWriteOnce, corev1.ReadWriteOncePod)
+	switch s.IntN(5) {
+	case 0:
+		s.AddDisk(pod.Namespace, name, mode, synthetic.In(corev1.LabelTopologyZone, s.zone()), synthetic.In("disk", "hdd"))
+	case 1:
+		key := pick(s, corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone)
+		s.AddDisk(pod.Namespace, name, mode).Labels = map[string]string{key: s.zone() + "__" + s.zone()}
+	case 2:
+		s.AddDisk(pod.Namespace, name, mode).Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{
+			GCEPersistentDisk: &corev1.GCEPersistentDiskVolumeSource{PDName: name},
+		}
+	default:
+		s.AddDisk(pod.Namespace, name, mode)
+	}
+	synthetic.Mount(&pod.Spec, name)
+}
+
+// addBystanders adds pods that are being resized, are on their way out, or are Pending.
+func (s *scenario) addBystanders() {
+	if s.chance(20) {
+		pod := s.AddPod(s.template(s.own("resizing")), s.own("resizing"), s.survivor())
+		held := synthetic.Size(pick(s, 1000, 2000, 3000), 1024)
+		pod.Status.ContainerStatuses = []corev1.ContainerStatus{
+			{Name: "main", AllocatedResources: held, Resources: &corev1.ResourceRequirements{Requests: held}},
+		}
+	}
+	if s.chance(20) {
+		pod := s.AddPod(s.template(pick(s, s.apps...)), s.own("leaving"), s.survivor())
+		pod.DeletionTimestamp = new(metav1.NewTime(synthetic.Now))
+	}
+	if s.chance(10) {
+		s.AddPod(s.template(s.own("waiting")), s.own("waiting"), "")
+	}
+}
+
+// method is how a pod of a node that the plan keeps would have been moved.
+func (s *scenario) method(pod *corev1.Pod) cluster.Method {
+	sibling := func(other *corev1.Pod) bool {
+		return other != pod && len(other.OwnerReferences) > 0 && other.OwnerReferences[0].UID == pod.OwnerReferences[0].UID
+	}
+	if slices.ContainsFunc(s.Pods, sibling) {
+		return cluster.Evict
+	}
+	return cluster.Surge
+}
