@@ -52,15 +52,10 @@ func (s *state) raise(g *gate, r *rule, id podID) {
 		g.counts[domain] = 0
 	}
 	*g = gate{reason: r.reason, domains: r.topology.domains, counts: g.counts, touched: g.touched[:0]}
-	for _, other := range r.pods {
-		if other != id {
-			s.count(g, r, other)
-		}
-	}
+	s.countOthers(g, r, id)
 	if r.released {
-		s.count(g, r, id)
+		s.countPod(g, r, id)
 	}
-	s.work += len(r.pods)
 	switch {
 	case r.spread != nil:
 		g.unlabelled = spreadLabelMissing
@@ -73,21 +68,43 @@ func (s *state) raise(g *gate, r *rule, id podID) {
 	}
 }
 
-func (s *state) count(g *gate, r *rule, id podID) {
-	n := s.where[id]
-	if n == nowhere || g.domains[n] < 0 {
+func (s *state) countOthers(g *gate, r *rule, id podID) {
+	s.work += min(len(r.pods), len(s.nodes))
+	if len(r.pods) <= len(s.nodes) {
+		for _, other := range r.pods {
+			if other != id {
+				s.countPod(g, r, other)
+			}
+		}
 		return
 	}
-	if r.spread != nil {
-		if p := &s.pods[id]; !s.inSpread(r.spread, n) || n == p.home && p.DeletionTimestamp != nil {
-			return
+	c := s.censusOf(r)
+	if n := s.where[id]; n != nowhere && r.self {
+		c.add(&s.pods[id], n, -1)
+		defer c.add(&s.pods[id], n, 1)
+	}
+	for n, count := range c.counts {
+		if count > 0 {
+			s.countOn(g, r, nodeID(n), count)
 		}
 	}
+}
+
+func (s *state) countPod(g *gate, r *rule, id podID) {
+	if n := s.where[id]; n != nowhere && (r.spread == nil || !s.pods[id].terminatesOn(n)) {
+		s.countOn(g, r, n, 1)
+	}
+}
+
+func (s *state) countOn(g *gate, r *rule, n nodeID, count int32) {
 	domain := g.domains[n]
+	if domain < 0 || r.spread != nil && !s.inSpread(r.spread, n) {
+		return
+	}
 	if g.counts[domain] == 0 {
 		g.touched = append(g.touched, domain)
 	}
-	g.counts[domain]++
+	g.counts[domain] += count
 }
 
 func (s *state) inSpread(r *spread, n nodeID) bool {

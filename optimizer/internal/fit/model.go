@@ -36,7 +36,9 @@ type pod struct {
 	// asks for during a resize.
 	holds   *demand
 	storage *storage
-	daemon  bool
+	// censuses are those that count this pod.
+	censuses            []*census
+	daemon, terminating bool
 }
 
 // Model is a cluster as the scheduler sees it. Its methods leave it as it was,
@@ -121,7 +123,7 @@ func (m *Model) indexPods() {
 		}
 		id := podID(len(m.pods))
 		entry := pod{Pod: p, class: classes.of(p), home: home, daemon: role == cluster.RoleDaemon || role == cluster.RoleLast}
-		entry.holds = entry.class.asks
+		entry.holds, entry.terminating = entry.class.asks, p.DeletionTimestamp != nil
 		entry.storage = m.storageOf(id, p)
 		entry.class.pods = append(entry.class.pods, id)
 		if bound {

@@ -88,6 +88,10 @@ func (m *Model) indexRelations() {
 			shared.owners = append(shared.owners, c.pods...)
 		}
 	}
+	for _, shared := range repellers {
+		slices.Sort(shared.owners)
+		shared.owners = slices.Compact(shared.owners)
+	}
 }
 
 func (m *Model) topology(key string) *topology {
@@ -117,6 +121,7 @@ func (m *Model) podSet(selectors ...selector) *podSet {
 				set.pods = append(set.pods, c.pods...)
 			}
 		}
+		slices.Sort(set.pods)
 		return set
 	})
 }

@@ -13,7 +13,8 @@ import (
 // rule is a hard constraint that depends on where some other pods are. Unless
 // it is for affinity or spread, it bars every domain that holds one of them.
 type rule struct {
-	reason   reason
+	reason reason
+	// pods is sorted.
 	pods     []podID
 	topology *topology
 	// self is true if the successor is one of the pods, and released if the
@@ -68,7 +69,7 @@ func (m *Model) prepare(c *class) {
 		c.rules = append(c.rules, m.ruleOver(c, antiAffinity, m.podSet(termSelector(c.sample, term, true)), term.TopologyKey))
 	}
 	for _, r := range c.repellers {
-		own := slices.Contains(r.owners, c.pods[0])
+		_, own := slices.BinarySearch(r.owners, c.pods[0])
 		reverse := rule{reason: repelled, pods: r.owners, topology: r.topology, self: own, released: own}
 		if !slices.ContainsFunc(c.rules, reverse.repeats) {
 			c.rules = append(c.rules, reverse)
@@ -148,14 +149,15 @@ func (m *Model) addPortRule(c *class) {
 		}
 	}
 	if rivals != nil {
-		c.rules = append(c.rules, exclusion(portTaken, rivals, m.relations.perNode))
+		c.rules = append(c.rules, exclusion(portTaken, rivals, m.relations.perNode, true))
 	}
 }
 
-// exclusion is a rule among pods that want the same thing, as an old pod and
-// its successor do.
-func exclusion(why reason, rivals []podID, within *topology) rule {
-	return rule{reason: why, pods: rivals, topology: within, self: true, released: true}
+// exclusion is a rule among pods that want the same thing. The pod itself may
+// be among the rivals.
+func exclusion(why reason, rivals []podID, within *topology, own bool) rule {
+	slices.Sort(rivals)
+	return rule{reason: why, pods: slices.Compact(rivals), topology: within, self: own, released: own}
 }
 
 func hostPorts(spec *corev1.PodSpec) []corev1.ContainerPort {

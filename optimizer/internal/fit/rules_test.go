@@ -68,6 +68,19 @@ func TestSpread(t *testing.T) {
 			change(f, spread(f.web, host))
 		}
 	}
+	manyPods := func(onOther int) func(*fixture) {
+		return func(f *fixture) {
+			f.node("full", "a", 0)
+			for range 4 {
+				f.pod("web", "full", 1)
+			}
+			for range onOther {
+				f.pod("web", "other", 1)
+			}
+			f.pod("web", "other", 1).DeletionTimestamp = &metav1.Time{}
+			spread(f.web, zone)
+		}
+	}
 	unselected := func(policy *corev1.NodeInclusionPolicy) func(*fixture) {
 		return onePerNode(func(f *fixture, c *corev1.TopologySpreadConstraint) {
 			f.web.Spec.NodeSelector, c.NodeAffinityPolicy = map[string]string{zone: "b"}, policy
@@ -85,6 +98,8 @@ func TestSpread(t *testing.T) {
 		{"a terminating pod is not counted", "", onePerNode(func(f *fixture, _ *corev1.TopologySpreadConstraint) { f.Pods[1].DeletionTimestamp = &metav1.Time{} })},
 		{"node affinity is honoured by default", "", unselected(nil)},
 		{"node affinity ignored", "topology spread", unselected(&ignore)},
+		{"more pods than nodes, evenly spread", "", manyPods(4)},
+		{"more pods than nodes, one too many", "topology spread", manyPods(5)},
 		{"missing label", "missing required label", func(f *fixture) { spread(f.web, "rack") }},
 	})
 }

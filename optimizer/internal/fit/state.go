@@ -68,8 +68,9 @@ type state struct {
 	attachments [][]int32
 	poolRooms   []poolRoom
 	// guests lists the pods that came to each node, even if they have left again.
-	guests  [][]podID
-	journal []change
+	guests   [][]podID
+	censuses map[censusKey]*census
+	journal  []change
 
 	// cursor is where in open the next search starts.
 	cursor int
@@ -96,6 +97,7 @@ func newState(m *Model) *state {
 		Model: m, where: slices.Repeat([]nodeID{nowhere}, len(m.pods)), status: make([]status, len(m.nodes)),
 		rooms: make([]room, len(m.nodes)), attachments: m.freeAttachments(),
 		poolRooms: make([]poolRoom, len(m.pools)), guests: make([][]podID, len(m.nodes)), passed: make([]nodeID, len(m.nodes)),
+		censuses: map[censusKey]*census{},
 	}
 	for _, name := range m.resources.names {
 		free := make([]int64, len(m.nodes))
@@ -188,6 +190,9 @@ func (s *state) charge(id podID, n nodeID, sign int64) {
 	}
 	for _, a := range d.extra {
 		s.extra[a.resource][n] -= sign * a.value
+	}
+	for _, c := range p.censuses {
+		c.add(p, n, int32(sign))
 	}
 	if p.storage == nil {
 		return

@@ -205,7 +205,7 @@ func (m *Model) prepareStorage(s *storage) {
 		if use.reason == claimInUse {
 			within = m.relations.whole
 		}
-		s.rules = append(s.rules, exclusion(use.reason, rivals, within))
+		s.rules = append(s.rules, exclusion(use.reason, rivals, within, !use.readOnly))
 	}
 }
 

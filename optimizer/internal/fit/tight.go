@@ -45,7 +45,7 @@ func (q *query) spoilers(n nodeID, other *demand) int64 {
 // minds reports whether the other pod's place bears on a rule of this one.
 func (p *pod) minds(other podID) bool {
 	for i := range p.class.rules {
-		if slices.Contains(p.class.rules[i].pods, other) {
+		if _, found := slices.BinarySearch(p.class.rules[i].pods, other); found {
 			return true
 		}
 	}
