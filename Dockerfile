@@ -6,7 +6,9 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-ARG TARGETOS TARGETARCH LDFLAGS
+ARG TARGETOS
+ARG TARGETARCH
+ARG LDFLAGS
 RUN GOOS=$TARGETOS GOARCH=$TARGETARCH \
     go build -trimpath -ldflags "$LDFLAGS" -o /node-optimizer ./cmd/node-optimizer
 
