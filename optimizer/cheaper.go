@@ -32,6 +32,9 @@ func (p *planner) cheaper(nodes []*index.Node) class {
 		return true
 	}
 	for _, pool := range p.Pools {
+		if len(pool.Nodes) == 0 && pool.Autoscaled && len(nodes) > 0 {
+			p.warn("Pool %s has no node to show what a new one is like, so no work moves there as cheaper.", pool.Name)
+		}
 		templates := p.templates(pool)
 		if len(templates) == 0 {
 			continue
@@ -65,14 +68,14 @@ func (p *planner) cheaper(nodes []*index.Node) class {
 
 // templates gives the newest healthy node in each of the pool's zones, if the pool may grow now.
 func (p *planner) templates(pool *index.Pool) []*index.Node {
-	held := slices.ContainsFunc(p.judge.Gates(pool), func(b keep.Blocker) bool { return b.Code == keep.PoolBusy || b.Code == keep.PoolUnhealthy })
-	if held || p.Provider == cluster.ProviderNone || !pool.Autoscaled && !p.pools[pool].ShrinkFixedPools {
+	if len(p.judge.Gates(pool)) > 0 || p.Provider == cluster.ProviderNone || !pool.Autoscaled && !p.pools[pool].ShrinkFixedPools {
 		return nil
 	}
 	var templates []*index.Node
 	for _, node := range slices.Backward(oldestFirst(pool.Nodes)) {
 		usable := node.Price != nil && node.Group != nil && node.Serves() && keep.Manager(p.Cluster, node) == "" && keep.Destination(node, 0, p.now)
-		if usable && pool.CanGrow(node.Group) && !slices.ContainsFunc(templates, func(t *index.Node) bool { return t.Zone == node.Zone }) {
+		if usable && pool.CanGrow(node.Group) && p.ledger.GrowsEvenly(node) &&
+			!slices.ContainsFunc(templates, func(t *index.Node) bool { return t.Zone == node.Zone }) {
 			templates = append(templates, node)
 		}
 	}

@@ -56,7 +56,9 @@ func (p *planner) obstacles(o *option) (blockers, caps []keep.Blocker) {
 		return blockers, caps
 	}
 	for _, misfit := range refusal.Misfits {
-		blockers = append(blockers, p.misfitBlocker(o, misfit))
+		if o.tried || o.question.Heeds(codeOf(misfit)) {
+			blockers = append(blockers, p.misfitBlocker(o, misfit))
+		}
 	}
 	for _, pool := range refusal.Crowded {
 		blockers = append(blockers, keep.Blocker{Code: keep.Headroom, Object: "Pool " + pool,

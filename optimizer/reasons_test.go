@@ -182,6 +182,9 @@ func TestCheaper(t *testing.T) {
 		{"spot is tainted", 0.1, func(s *scene) { s.taint("spare", "spot", "NoSchedule") }, "", 0},
 		{"spot is at its maximum", 0.1, func(s *scene) { s.pool("big").Max = 1 }, "", 0},
 		{"spot is busy", 0.1, func(s *scene) { s.pool("big").Busy = "upgrade" }, "", 0},
+		{"spot would be uneven", 0.1, func(s *scene) {
+			s.pool("big").Groups[0].Rebalances, s.pool("big").Groups[0].Zones = true, []string{"a", "b"}
+		}, "", 0},
 		{"on-demand floor", 0.1, func(s *scene) { s.uncapped().policy.MinOnDemand = 1 }, "replace n1 (cheaper) +big", 73},
 		{"no price", 0.1, func(s *scene) { s.Facts.Prices = s.Facts.Prices[:1] }, "", 0},
 		{"another currency", 0.1, func(s *scene) { s.Facts.Prices[1].Currency = "EUR" }, "", 0},

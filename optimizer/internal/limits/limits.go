@@ -63,6 +63,9 @@ func New(c *index.Cluster, bounds Bounds) *Ledger {
 		for g := range pool.Groups {
 			if group := &pool.Groups[g]; group.Rebalances {
 				l.inZone[group] = map[string]int{}
+				for _, zone := range group.Zones {
+					l.inZone[group][zone] = 0
+				}
 				for _, vm := range group.VMs {
 					if vm.State == cluster.VMRunning || vm.State == cluster.VMStarting {
 						l.inZone[group][vm.Zone]++
@@ -86,7 +89,7 @@ func (l *Ledger) Book(c Change, sign int) {
 		}
 	}
 	if c.Like != nil && c.Shrinks {
-		count(l.gained, sign, c.Like.Pool, c.Like.Group)
+		count(l.gained, sign, c.Like.Pool, c.Like.Group, groupZone{c.Like.Group, c.Like.Zone})
 	}
 }
 
@@ -148,8 +151,21 @@ func (l *Ledger) Breaches(c Change) []Breach {
 		check(abovePool, keep.PoolMaximum, full, like.Pool.Name, like.Pool.Max)
 		check(!abovePool && like.Group.Max > 0 && like.Group.Size+l.gained[like.Group] >= like.Group.Max,
 			keep.PoolMaximum, full, like.Pool.Name, like.Group.Max)
+		check(c.Shrinks && !l.GrowsEvenly(like), keep.ZoneBalance,
+			"a new node would put zone %s %d ahead of another, and the cloud would end a VM to even them out", like.Zone, 2)
 	}
 	return found
+}
+
+// GrowsEvenly reports whether one more node like this one leaves the cloud nothing to rebalance.
+func (l *Ledger) GrowsEvenly(like *index.Node) bool {
+	sizes := l.inZone[like.Group]
+	for zone, size := range sizes {
+		if zone != like.Zone && sizes[like.Zone]+l.gained[groupZone{like.Group, like.Zone}] > size {
+			return false
+		}
+	}
+	return true
 }
 
 // fullestOtherZone does not count on removals from other zones, since any of them may be given up in mid-run.
