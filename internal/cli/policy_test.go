@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/node-optimizer/node-optimizer/optimizer"
@@ -123,6 +124,27 @@ func TestPolicyFileCalendar(t *testing.T) {
 	}
 }
 
+func TestPolicyPage(t *testing.T) {
+	page, err := os.ReadFile("../../docs/policy.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, example, _ := strings.Cut(string(page), "```yaml")
+	example, rest, _ := strings.Cut(example, "```")
+	if got, err := policyFromFile(t, example); err != nil || len(got.Pools) == 0 {
+		t.Errorf("the example gives %d pools, and the error %v", len(got.Pools), err)
+	}
+	cmd := &cobra.Command{}
+	declare(cmd, &policySettings{})
+	_, keys, _ := strings.Cut(rest, "These can differ by pool:")
+	keys, _, _ = strings.Cut(keys, "\n")
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if tag, _ := settingTag(flag); strings.Contains(keys, "`"+flag.Name+"`") != (tag.Get("pool") != "") {
+			t.Errorf("the page is wrong on whether %s can differ by pool", flag.Name)
+		}
+	})
+}
+
 func TestPolicyFileMistakes(t *testing.T) {
 	for text, want := range map[string]string{
 		"pool: {}": "did you mean pools?",
@@ -137,6 +159,7 @@ func TestPolicyFileMistakes(t *testing.T) {
 		"pools: {a: {headroom: 10}}":                `pool "a"`,
 		"pools: {a: {}, a: {}}":                     "already defined",
 		"pools: [a]":                                "expected keys",
+		"# nothing":                                 "it is empty",
 		"version: 2":                                "upgrade",
 		"pools: {}\n---\npools: {}":                 "second document",
 		"pools: {a":                                 "yaml:",

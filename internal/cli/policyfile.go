@@ -25,7 +25,7 @@ const (
 // readPools gives the policy of each pool in the policy file: these settings, with the pool's own on top.
 func (s policySettings) readPools() (map[string]optimizer.PoolPolicy, error) {
 	document, err := readOneDocument(s.Policy)
-	if err != nil || document == nil {
+	if err != nil {
 		return nil, err
 	}
 	top, err := entriesOf(document, []string{"version", "pools"}, nil)
@@ -49,7 +49,7 @@ func (s policySettings) readPools() (map[string]optimizer.PoolPolicy, error) {
 	return policies, nil
 }
 
-// readOneDocument gives nil for a file with nothing in it.
+// readOneDocument refuses an empty file, which may have lost the overrides that protect a pool.
 func readOneDocument(name string) (*yaml.Node, error) {
 	file, err := os.Open(name)
 	if err != nil {
@@ -67,6 +67,8 @@ func readOneDocument(name string) (*yaml.Node, error) {
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && found == nil:
+			return nil, errors.New("it is empty: write `pools: {}` if no pool is to differ")
 		case errors.Is(err, io.EOF):
 			return found, nil
 		case err != nil:
