@@ -113,6 +113,7 @@ var keptAnnotations = []string{
 	"karpenter.sh/",
 	"descheduler.alpha.kubernetes.io/",
 	"weave.works/kured-",
+	"vpaUpdates",
 
 	"kubernetes.io/config.mirror",
 	"kubernetes.io/config.source",
@@ -124,6 +125,7 @@ var keptAnnotations = []string{
 	"volume.kubernetes.io/",
 	"volume.beta.kubernetes.io/",
 	"storageclass.kubernetes.io/",
+	"storageclass.beta.kubernetes.io/",
 	"storage.alpha.kubernetes.io/migrated-plugins",
 
 	"container.googleapis.com/instance_id",

@@ -1,0 +1,151 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/slack-go/slack"
+
+	"github.com/node-optimizer/node-optimizer/internal/scale"
+)
+
+// Slack takes 3,000 characters in a section, and cuts a message at 40,000.
+const (
+	maxSectionSize = 2900
+	maxSections    = 8
+	maxQuoteSize   = 300
+	maxSlackNodes  = 15
+	maxSlackCauses = 3
+)
+
+// message is a report in Slack's markup.
+type message struct {
+	title    string
+	tone     ink
+	sections []string
+}
+
+// escaper disarms Slack's markup. Zero-width spaces keep mentions and addresses from being recognised.
+var escaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b", "://", ":\u200b//", "www.", "www\u200b.",
+	"`", "'", "*", "∗", "~", "∼", "|", "¦")
+
+func quote(text string) string { return escaper.Replace(clip(printable(text), maxQuoteSize)) }
+
+func link(address, label string) string {
+	if address == "" || len(address) > maxQuoteSize {
+		return quote(label)
+	}
+	return "<" + address + "|" + quote(clip(label, maxQuoteSize/3)) + ">"
+}
+
+// list adds a section, or several, and says how many lines there was no room for.
+func (m *message) list(title string, lines []string, more int) {
+	if len(lines) == 0 {
+		return
+	}
+	section := title
+	for i, line := range lines {
+		line = clip(line, maxSectionSize-100)
+		if len(section)+len(line) > maxSectionSize && section != title {
+			if len(m.sections)+1 >= maxSections {
+				more += len(lines) - i
+				break
+			}
+			m.sections, section = append(m.sections, section), ""
+		}
+		section = joined("\n", section, line)
+	}
+	if more > 0 {
+		section += "\n… and " + number(more) + " more"
+	}
+	m.sections = append(m.sections, section)
+}
+
+func (m *message) attachments() []slack.Attachment {
+	colors := map[ink]string{good: "#2eb67d", wary: "#ecb22e", bad: "#e01e5a"}
+	attachment := slack.Attachment{Color: colors[m.tone], Fallback: m.title}
+	for _, section := range m.sections {
+		const verbatim = true // Slack then finds no links or mentions by itself.
+		block := slack.NewSectionBlock(slack.NewTextBlockObject(slack.MarkdownType, section, false, verbatim), nil, nil)
+		attachment.Blocks.BlockSet = append(attachment.Blocks.BlockSet, block)
+	}
+	return []slack.Attachment{attachment}
+}
+
+func runMessage(a *achieved) *message {
+	s := summarize(&a.Plan)
+	m := &message{title: quote(joined(": ", s.Cluster.Name, a.answer(s))), tone: a.tone()}
+	var size, estimate string
+	if len(s.Nodes) > 0 {
+		size = counted(s.total.before.nodes, "node") + " at the start"
+	}
+	if a.saving != nil || a.DryRun && a.Saving != nil {
+		estimate = quote(s.pricing())
+	}
+	m.list("", []string{joined(" · ", link(clusterLink(s.Cluster), s.place()), size, quote(a.Command)+" at "+moment(a.Started),
+		"took "+elapsed(a.Finished.Sub(a.Started)), streaks(a.SkipsInARow, a.FailuresInARow)), estimate}, 0)
+	if a.Error != "" {
+		m.list("*Error*", []string{quote(a.Error)}, 0)
+	}
+	if a.Paused {
+		m.list("", []string{"*The optimizer is paused* until `node-optimizer resume`."}, 0)
+	}
+
+	var lines []string
+	outcomes, more := first(troubleFirst(a.all), maxSlackNodes, false)
+	for _, outcome := range outcomes {
+		lines = append(lines, joined(" ", markOf(string(outcome.Status)).text, link(vmLink(s.node(outcome.Node).ProviderID), outcome.Node),
+			quote(joined(": ", fmt.Sprintf("%s %s", outcome.Action, outcome.Status), outcome.Message)), quote(gains(outcome))))
+	}
+	m.list("*Nodes*", lines, more)
+	if a.DryRun {
+		m.planned(s)
+	}
+	m.causes(s)
+	return m
+}
+
+func (m *message) planned(s *summary) {
+	var lines []string
+	actions, more := first(s.Actions, maxSlackNodes, false)
+	for _, action := range actions {
+		lines = append(lines, fmt.Sprintf("• %s %s: %s", action.Action, link(vmLink(s.node(action.Node).ProviderID), action.Node),
+			quote(joined("; ", string(action.Reason), steps(action), savingClause("saves", action.Saving)))))
+	}
+	m.list("*Would do*", lines, more)
+}
+
+func (m *message) causes(s *summary) {
+	if s.Skipped != nil {
+		return
+	}
+	var lines []string
+	obstacles, _ := s.causes()
+	obstacles, more := first(obstacles, maxSlackCauses, false)
+	for _, c := range obstacles {
+		lines = append(lines, fmt.Sprintf("• `%s` %s. %s", quote(c.Code), quote(s.prize(c)), quote(c.culprits[0].blame())))
+	}
+	m.list("*What holds the rest back*", lines, more)
+}
+
+// scalingMessage is nil if there is nothing to tell.
+func scalingMessage(result *scale.Result) *message {
+	var failures, steps []string
+	for _, d := range result.Decisions {
+		if !d.Notable {
+			continue
+		}
+		line := fmt.Sprintf("%s *%s* %s: %s", decisionMarks[d.Action].text, quote(d.Deployment), replicas(d), quote(joined(" · ", d.Message, readings(d))))
+		if d.Action == scale.Failed {
+			failures = append(failures, line)
+		} else {
+			steps = append(steps, line)
+		}
+	}
+	if len(failures)+len(steps) == 0 {
+		return nil
+	}
+	m := &message{title: quote(scalingAnswer(result)), tone: scalingTone(result)}
+	m.list(quote(scalingPlace(result)), append(failures, steps...), 0)
+	return m
+}

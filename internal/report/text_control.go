@@ -1,0 +1,119 @@
+package report
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/node-optimizer/node-optimizer/cluster"
+	"github.com/node-optimizer/node-optimizer/internal/run"
+)
+
+func (t *text) overview(o *run.Overview) {
+	if o.Paused != "" {
+		t.wrap(margin(0), wary.of("Paused"), plain.of(": "+o.Paused))
+		t.fix(0, "Run `node-optimizer resume`")
+	} else {
+		t.line(good.of("Not paused"))
+	}
+	if o.Holder != "" {
+		t.wrap(margin(0), plain.f("The Lease is held by %s, last seen %s ago.", o.Holder, elapsed(o.Time.Sub(o.HolderSeen))))
+	}
+	if streaks := streaks(o.SkipsInARow, o.FailuresInARow); streaks != "" {
+		t.line(yellow.of(streaks))
+	}
+	if len(o.Unfinished) > 0 {
+		t.heading("Unfinished work")
+		for _, work := range o.Unfinished {
+			t.wrap(yellow.of("  ! "), bold.of(work.Node), plain.f("  %s, %s", work.Action, work.Phase))
+		}
+		if o.Holder == "" {
+			t.fix(2, "The next run settles it, and so does `node-optimizer undo`")
+		}
+	}
+	t.holds("Nodes that are backed off", o.NodeHolds, o.Time)
+	t.holds("Pools that are backed off", o.PoolHolds, o.Time)
+	t.history(o)
+}
+
+func (t *text) holds(title string, holds map[string]cluster.Hold, now time.Time) {
+	if len(holds) == 0 {
+		return
+	}
+	t.heading(title)
+	names, more := first(slices.Sorted(maps.Keys(holds)), maxOutcomes, t.Full)
+	for _, name := range names {
+		t.wrap(faint.of("  · "), bold.of(name), plain.f("  for %s more: %s", elapsed(holds[name].Until.Sub(now)), holds[name].Reason))
+	}
+	t.more(2, more, "back-off")
+}
+
+func (t *text) history(o *run.Overview) {
+	if len(o.Runs) == 0 {
+		t.line(faint.of("No run has been recorded yet."))
+		return
+	}
+	t.heading("Recent runs")
+	for _, past := range o.Runs {
+		mark, verdict := faint.of("·"), faint.of("nothing to do")
+		switch {
+		case past.Error != "":
+			mark, verdict = red.of("✗"), red.of("failed: "+past.Error)
+		case past.Skipped != "":
+			mark, verdict = yellow.of("!"), yellow.of("skipped: "+past.Skipped)
+		case len(past.Nodes) > 0:
+			mark, verdict = green.of("✓"), plain.of(counted(len(past.Nodes)+past.MoreNodes, "node"))
+		}
+		t.wrap(mark.ink.of("  "+mark.text+" "), plain.f("%s ago  ", elapsed(o.Time.Sub(past.Started))), bold.of(past.Command+"  "), verdict,
+			faint.f("  (%s, by %s)", elapsed(past.Finished.Sub(past.Started)), past.By))
+		nodes, more := first(past.Nodes, maxCulprits, t.Full)
+		for _, n := range nodes {
+			t.wrap(margin(6), plain.of(n.Node), markOf(n.Status).ink.f("  %s %s", n.Action, n.Status))
+		}
+		t.more(6, more+past.MoreNodes, "node")
+	}
+}
+
+func (t *text) access(access *run.Access) {
+	var systems []string
+	missing, granted := 0, map[string]int{}
+	for _, check := range access.Checks {
+		if !slices.Contains(systems, check.System) {
+			systems = append(systems, check.System)
+		}
+		if check.Status == "granted" {
+			granted[check.System]++
+		} else if check.Status == "missing" && !check.Optional {
+			missing++
+		}
+	}
+	if missing > 0 {
+		t.line(bad.of("Missing " + counted(missing, "permission")))
+	} else {
+		t.line(good.of("No needed permission is missing"))
+	}
+	for _, system := range systems {
+		t.heading(sentence(system))
+		if granted[system] > 0 && !t.Full {
+			t.line(green.of("  ✓ "), plain.of(counted(granted[system], "permission")+" granted"))
+		}
+		for _, check := range access.Checks {
+			if check.System == system && (t.Full || check.Status != "granted") {
+				t.grant(check)
+			}
+		}
+	}
+}
+
+func (t *text) grant(check run.Grant) {
+	mark, status := faint.of("  ? "), check.Status
+	switch {
+	case check.Status == "granted":
+		mark = green.of("  ✓ ")
+	case check.Status == "missing" && check.Optional:
+		mark, status = yellow.of("  ! "), "missing, but optional"
+	case check.Status == "missing":
+		mark = red.of("  ✗ ")
+	}
+	t.wrap(mark, plain.of(check.Permission+"  "), mark.ink.of(joined(": ", status, check.Message)))
+}

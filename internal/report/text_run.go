@@ -1,0 +1,118 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/node-optimizer/node-optimizer/internal/run"
+	"github.com/node-optimizer/node-optimizer/optimizer"
+)
+
+const maxOutcomes = 20
+
+func (t *text) result(result *run.Result) {
+	a, s := achievedBy(result), summarize(&result.Plan)
+	t.wrap(margin(0), a.tone().of(a.answer(s)))
+	if a.Skipped != nil {
+		if len(a.all) > 0 {
+			t.wrap(margin(0), yellow.of(s.answer()))
+		}
+		t.fix(0, a.Skipped.Fix)
+	}
+	if a.DryRun && len(a.Actions) > 0 {
+		t.picture(s)
+		t.actions(s)
+	} else {
+		t.wrap(margin(0), faint.of(joined(" · ", s.place(), "took "+elapsed(a.Finished.Sub(a.Started)), streaks(a.SkipsInARow, a.FailuresInARow))))
+	}
+	if a.saving != nil {
+		t.wrap(margin(0), faint.f("Estimated from %s.", a.saving.Source))
+	}
+	if a.Paused && a.Skipped == nil {
+		t.wrap(margin(0), wary.of("The optimizer is paused until `node-optimizer resume`."))
+	}
+	t.outcomes("Left by an earlier run", a.Recovered)
+	t.outcomes("Nodes", a.Outcomes)
+	switch {
+	case a.named():
+		refused, more := first(a.Kept, maxOutcomes, t.Full)
+		t.nodeByNode(refused)
+		t.more(0, more, "refused node")
+	case a.Skipped == nil && len(a.Outcomes) == 0:
+		t.kept(s)
+	}
+	t.warnings(a.Warnings)
+}
+
+func streaks(skips, failures int) string {
+	var parts []string
+	if skips > 0 {
+		parts = append(parts, counted(skips, "skip")+" in a row")
+	}
+	if failures > 0 {
+		parts = append(parts, counted(failures, "failure")+" in a row")
+	}
+	return joined(" · ", parts...)
+}
+
+// troubleFirst orders outcomes so that a limit on their number never hides a failure.
+func troubleFirst(outcomes []run.Outcome) []run.Outcome {
+	order := []run.Status{run.Failed, run.Unfinished, run.GivenBack, run.Gone, run.Done}
+	return slices.SortedStableFunc(slices.Values(outcomes), func(a, b run.Outcome) int {
+		return cmp.Compare(slices.Index(order, a.Status), slices.Index(order, b.Status))
+	})
+}
+
+func (t *text) outcomes(title string, outcomes []run.Outcome) {
+	if len(outcomes) == 0 {
+		return
+	}
+	t.heading(title)
+	shown, more := first(troubleFirst(outcomes), maxOutcomes, t.Full)
+	for _, outcome := range shown {
+		mark := markOf(string(outcome.Status))
+		t.wrap(mark.ink.of("  "+mark.text+" "), bold.of(outcome.Node), mark.ink.f("  %s %s", outcome.Action, outcome.Status),
+			plain.of(" "), faint.of(gains(outcome)))
+		if outcome.Message != "" {
+			t.wrap(margin(4), plain.of(outcome.Message))
+		}
+		if t.Full {
+			t.moves(6, outcome.Moved)
+		}
+	}
+	t.more(2, more, "node")
+}
+
+func (t *text) moves(indent int, moves []optimizer.Move) {
+	for _, move := range moves {
+		t.wrap(margin(indent), plain.of(move.Pod), faint.of(" → "), plain.of(cmp.Or(move.To, "any node")+" "), moveNote(move))
+	}
+}
+
+// gains is what the work on a node brought, in brackets, or nothing.
+func gains(outcome run.Outcome) string {
+	var moved, successor string
+	if len(outcome.Moved) > 0 {
+		moved = counted(len(outcome.Moved), "pod") + " moved"
+	}
+	if outcome.NewNode != "" {
+		successor = "now " + outcome.NewNode
+	}
+	if all := joined(", ", moved, successor, savingClause("saves", outcome.Saving)); all != "" {
+		return "(" + all + ")"
+	}
+	return ""
+}
+
+// markOf is the sign for a status or a step.
+func markOf(step string) span {
+	switch run.Status(step) {
+	case run.Done, "moved":
+		return green.of("✓")
+	case run.Failed:
+		return red.of("✗")
+	case run.GivenBack, run.Unfinished, run.Gone, "paused":
+		return yellow.of("!")
+	}
+	return faint.of("·")
+}

@@ -1,0 +1,52 @@
+// Package report shows plans and results as text, JSON, YAML, HTML, Slack
+// messages and metrics. Text that comes from a cluster stays text in all of them.
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/node-optimizer/node-optimizer/internal/run"
+	"github.com/node-optimizer/node-optimizer/internal/scale"
+	"github.com/node-optimizer/node-optimizer/optimizer"
+)
+
+// Write shows a *optimizer.Plan, *run.Result, *run.Overview, *run.Access or
+// *scale.Result as "text", "json" or "yaml", and the first two also as "html".
+func Write(w io.Writer, format string, value any, style Style) error {
+	switch format {
+	case "json":
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(value)
+	case "yaml":
+		text, err := yaml.Marshal(value)
+		if err == nil {
+			_, err = fmt.Fprintf(w, "---\n%s", text) // A loop prints a stream.
+		}
+		return err
+	case "html":
+		return writeHTML(w, value)
+	}
+	t := &text{Style: style}
+	switch value := value.(type) {
+	case *optimizer.Plan:
+		t.plan(summarize(value))
+	case *run.Result:
+		t.result(value)
+	case *run.Overview:
+		t.overview(value)
+	case *run.Access:
+		t.access(value)
+	case *scale.Result:
+		t.scaling(value)
+	default:
+		return fmt.Errorf("a %T cannot be shown as text", value)
+	}
+	_, err := io.WriteString(w, t.out.String())
+	return err
+}
