@@ -33,24 +33,39 @@ type Workload struct {
 	Gap time.Duration
 
 	emptySince time.Time
+	emptiedBy  []loss
+}
+
+// A loss is the moment at which a pod stopped being Ready.
+type loss struct {
+	pod *corev1.Pod
+	at  time.Time
 }
 
 // Breach is one break of a budget.
 type Breach struct {
 	Budget, Pod   string
 	Ready, Wanted int
+
+	cause loss
 }
 
 // Err names every gap and breach, or is nil.
-func (r *Report) Err() error {
+func (r *Report) Err() error { return r.ErrExcept("", time.Time{}) }
+
+// ErrExcept is Err, less what came of losing the pods on a node that died at that time.
+func (r *Report) ErrExcept(deadNode string, died time.Time) error {
+	counts := func(l loss) bool { return l.pod.Spec.NodeName != deadNode || l.at.Before(died) }
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(r.Workloads)) {
-		if workload := r.Workloads[name]; workload.Lowest == 0 {
+		if workload := r.Workloads[name]; slices.ContainsFunc(workload.emptiedBy, counts) {
 			errs = append(errs, fmt.Errorf("%s had no Ready pod for %s", name, workload.Gap.Round(time.Millisecond)))
 		}
 	}
 	for _, b := range r.Breaches {
-		errs = append(errs, fmt.Errorf("budget %s wants %d Ready pods, and the end of %s left %d", b.Budget, b.Wanted, b.Pod, b.Ready))
+		if counts(b.cause) {
+			errs = append(errs, fmt.Errorf("budget %s wants %d Ready pods, and the end of %s left %d", b.Budget, b.Wanted, b.Pod, b.Ready))
+		}
 	}
 	return errors.Join(errs...)
 }
@@ -103,7 +118,7 @@ func (r *replayer) podChanged(pod *corev1.Pod, change Change) {
 		delete(r.serving, pod.UID)
 		r.count(before, -1, change)
 		if change.Deleted || pod.DeletionTimestamp != nil {
-			r.checkBudgets(before)
+			r.checkBudgets(before, change.At)
 		}
 	}
 }
@@ -136,12 +151,15 @@ func (r *replayer) count(pod *corev1.Pod, step int, change Change) {
 	}
 	workload.Last += step
 	workload.Lowest, workload.emptySince = min(workload.Lowest, workload.Last), change.At
+	if workload.Last == 0 {
+		workload.emptiedBy = append(workload.emptiedBy, loss{pod, change.At})
+	}
 	if change.Initial {
 		workload.First, workload.Lowest = workload.Last, workload.Last
 	}
 }
 
-func (r *replayer) checkBudgets(ended *corev1.Pod) {
+func (r *replayer) checkBudgets(ended *corev1.Pod, at time.Time) {
 	for key, budget := range r.budgets {
 		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
 		covers := func(pod *corev1.Pod) bool {
@@ -157,7 +175,7 @@ func (r *replayer) checkBudgets(ended *corev1.Pod) {
 			}
 		}
 		if wanted := int(budget.Status.DesiredHealthy); ready < wanted {
-			r.Breaches = append(r.Breaches, Breach{Budget: key, Pod: cluster.Key(ended), Ready: ready, Wanted: wanted})
+			r.Breaches = append(r.Breaches, Breach{Budget: key, Pod: cluster.Key(ended), Ready: ready, Wanted: wanted, cause: loss{ended, at}})
 		}
 	}
 }

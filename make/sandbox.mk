@@ -1,0 +1,19 @@
+PROVIDER ?= gke
+SEEDS ?= 0-89
+LANES ?= 6
+SCENARIOS ?= .
+RESULTS ?= bin/chaos/results.jsonl
+
+.PHONY: demo sandbox chaos bin/demo
+
+bin/demo:
+	@go build -ldflags '-s -w' -o $@ ./test/demo
+
+demo: bin/demo ## Shrink a sandbox cluster (PROVIDER=gke or eks)
+	@exec bin/demo -provider '$(PROVIDER)'
+
+sandbox: bin/demo ## Keep the demo's cluster up, for kubectl and node-optimizer
+	@exec bin/demo -provider '$(PROVIDER)' -keep
+
+chaos: ## Run the fault test, or resume it (SEEDS=0-89, SCENARIOS=regexp, LANES=6)
+	go test ./test/chaos -v -count=1 -timeout 0 -run TestFaults -seeds '$(SEEDS)' -scenarios '$(SCENARIOS)' -lanes '$(LANES)' -results '$(abspath $(RESULTS))'
