@@ -19,7 +19,8 @@ type cloudSettings struct {
 	Location       string        `legacy:"CLUSTER_LOCATION" desc:"Region or zone of the cluster; otherwise from the nodes and their VMs"`
 	Cluster        string        `legacy:"CLUSTER_NAME" desc:"The cluster's name in its cloud; otherwise from the nodes' VMs"`
 	CloudTimeout   time.Duration `default:"30s" desc:"Deadline of one request to the cloud"`
-	GoogleEndpoint string        `desc:"Base URL for all of Google's APIs; an http:// one is sent no credentials. AWS reads AWS_ENDPOINT_URL"`
+	GoogleEndpoint string        `desc:"Base URL for all of Google's APIs; an http:// one is sent no credentials"`
+	AWSEndpoint    string        `desc:"Base URL for all of AWS's APIs; otherwise as the AWS SDK finds them"`
 	Prices         string        `desc:"CSV or YAML file of your own prices, which come before list prices"`
 	ListPrices     bool          `default:"true" desc:"Fetch list prices from the cloud's price APIs"`
 	PriceCache     string        `desc:"File that keeps list prices between plans, or off; otherwise in your cache folder"`
@@ -29,11 +30,11 @@ func (s cloudSettings) check() error {
 	if s.CloudTimeout == 0 {
 		return usagef("--cloud-timeout must be more than 0: every wait has a deadline")
 	}
-	if s.GoogleEndpoint == "" {
-		return nil
-	}
-	if endpoint, err := url.Parse(s.GoogleEndpoint); err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
-		return usagef("--google-endpoint must be a URL such as https://google-proxy.example.com")
+	for _, setting := range [][2]string{{"google-endpoint", s.GoogleEndpoint}, {"aws-endpoint", s.AWSEndpoint}} {
+		endpoint, err := url.Parse(setting[1])
+		if setting[1] != "" && (err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https") {
+			return usagef("--%s must be a URL such as https://proxy.example.com", setting[0])
+		}
 	}
 	return nil
 }
@@ -87,7 +88,7 @@ func (s cloudSettings) gke(nodes []*corev1.Node) gke.Config {
 }
 
 func (s cloudSettings) eks(nodes []*corev1.Node) eks.Config {
-	return eks.Config{Region: s.Location, Cluster: s.Cluster, ProviderIDs: providerIDs(nodes), Timeout: s.CloudTimeout}
+	return eks.Config{Region: s.Location, Cluster: s.Cluster, ProviderIDs: providerIDs(nodes), Endpoint: s.AWSEndpoint, Timeout: s.CloudTimeout}
 }
 
 // providerIDs puts Ready nodes first, since discovery asks only about the first few VMs.

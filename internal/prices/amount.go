@@ -9,6 +9,9 @@ import (
 	"golang.org/x/text/currency"
 )
 
+// A number outside these bounds is no price of a VM in any currency.
+const minAmount, maxAmount = 1e-9, 1e12
+
 // dollarSign is US dollars unless the file names another dollar.
 const dollarSign = "$"
 
@@ -94,7 +97,7 @@ func (a amount) hourly(decimal string, pointIsDecimal, monthly bool) (float64, e
 		number = strings.NewReplacer(",", ".", ".", ",").Replace(number)
 	}
 	value, err := strconv.ParseFloat(strings.ReplaceAll(number, ",", ""), 64)
-	if err != nil || value <= 0 || !wellGrouped.MatchString(number) {
+	if err != nil || value < minAmount || value >= maxAmount || !wellGrouped.MatchString(number) {
 		return 0, fmt.Errorf("%q is not a price; write a positive number such as 0.192", a.number)
 	}
 	if monthly {

@@ -59,11 +59,14 @@ func parseColumn(name string) column {
 		return column{field: known}
 	}
 	var c column
+	hourly := false
 	for _, word := range parts {
 		switch word {
 		case "per", "a", "on", "unit", "in":
-		case "price", "cost", "rate", "hourly", "hour", "hr", "h", "priceperhour", "hourlyprice":
+		case "price", "cost", "rate":
 			c.field = priceField
+		case "hourly", "hour", "hr", "h", "priceperhour", "hourlyprice":
+			c.field, hourly = priceField, true
 		case "monthly", "month", "mo":
 			c.field, c.monthly = priceField, true
 		case "demand":
@@ -75,6 +78,9 @@ func parseColumn(name string) column {
 				return column{}
 			}
 		}
+	}
+	if hourly && c.monthly {
+		return column{}
 	}
 	return c
 }

@@ -22,7 +22,7 @@ import (
 var errUnsupported = errors.New("the group has no launch template")
 
 // Add prefers LaunchInstances, which takes a zone and a token and leaves nothing
-// behind when it fails. A group that it does not serve gets a higher desired capacity.
+// behind when it fails. Where AWS will not have it, the desired capacity is raised instead.
 func (p *provider) Add(ctx context.Context, addition providers.Addition) error {
 	var launched *autoscaling.LaunchInstancesOutput
 	err := p.caller.Write(ctx, launchInstances, func() (call.Func, error) {
@@ -42,7 +42,7 @@ func (p *provider) Add(ctx context.Context, addition providers.Addition) error {
 		}, nil
 	})
 	switch {
-	case errors.Is(err, errUnsupported), call.KindOf(err) == call.Rejected && errorCode(err) == "ValidationError":
+	case errors.Is(err, errUnsupported), call.KindOf(err) == call.Rejected, call.KindOf(err) == call.Denied:
 		return p.caller.Write(ctx, setDesiredCapacity, func() (call.Func, error) {
 			_, err := p.lookToGrow(ctx, addition)
 			return p.resize(addition.Group, addition.SizeBefore+1), err

@@ -26,12 +26,14 @@ import (
 	"github.com/node-optimizer/node-optimizer/providers/internal/call"
 )
 
-// Config says which cluster to work on. Credentials and endpoints come from the AWS SDK's own settings.
+// Config says which cluster to work on. Credentials come from the AWS SDK's own settings.
 type Config struct {
 	// Region and Cluster are found from ProviderIDs where they are empty.
 	Region, Cluster string
 	// ProviderIDs are those of the cluster's nodes.
 	ProviderIDs []string
+	// Endpoint is one base URL for all of AWS's APIs; the default is the SDK's.
+	Endpoint string
 	// Timeout bounds one request; the default is 30 s.
 	Timeout time.Duration
 }
@@ -57,7 +59,7 @@ func (c Config) Load(ctx context.Context) (aws.Config, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
-	loaded, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithRegion(region), awsconfig.WithLogger(logging.Nop{}))
+	loaded, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithRegion(region), awsconfig.WithBaseEndpoint(c.Endpoint), awsconfig.WithLogger(logging.Nop{}))
 	if err == nil && loaded.Region == "" {
 		return loaded, errors.New("no node tells the AWS region; set --location or AWS_REGION")
 	}
