@@ -45,7 +45,8 @@ func (p *provider) Withdraw(ctx context.Context, addition providers.Addition) er
 			return nil, nil
 		}
 		id := aws.ToString(member.InstanceId)
-		if !pending(*member) {
+		// A VM that a launch hook holds in Pending:Wait has booted, and may have joined.
+		if member.LifecycleState != asg.LifecycleStatePending {
 			return nil, guard.Serving(id)
 		}
 		return p.termination(id, true), nil

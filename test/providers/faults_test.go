@@ -2,8 +2,10 @@ package providers_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -152,4 +154,18 @@ func TestMissingCredentialsNameTheFix(t *testing.T) {
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
 	_, err = eks.New(t.Context(), eks.Config{Region: fakecloud.EKSRegion})
 	w.wantError(err, "aws sso login")
+}
+
+func TestAnExpiredGoogleLoginNamesTheFix(t *testing.T) {
+	w := &world{T: t}
+	tokens := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
+		http.Error(out, `{"error": "invalid_grant", "error_description": "reauth related error"}`, http.StatusBadRequest)
+	}))
+	defer tokens.Close()
+	login := filepath.Join(t.TempDir(), "login.json")
+	w.ok(os.WriteFile(login, fmt.Appendf(nil, `{"type": "authorized_user", "client_id": "a", "refresh_token": "hush", "token_uri": %q}`, tokens.URL), 0o600))
+	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", login)
+	_, err := gke.New(t.Context(), gke.Config{ProviderIDs: []string{"gce://p/z/n"}, Endpoint: "https://" + tokens.Listener.Addr().String()})
+	w.wantError(err, "invalid_grant")
+	w.wantError(err, "gcloud auth application-default login")
 }

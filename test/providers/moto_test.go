@@ -4,6 +4,10 @@ import (
 	"bufio"
 	"context"
 	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -23,6 +27,7 @@ import (
 	"github.com/node-optimizer/node-optimizer/cluster"
 	"github.com/node-optimizer/node-optimizer/providers"
 	"github.com/node-optimizer/node-optimizer/providers/eks"
+	"github.com/node-optimizer/node-optimizer/test/fakecloud"
 	"github.com/node-optimizer/node-optimizer/test/need"
 )
 
@@ -45,7 +50,7 @@ func startMoto(t *testing.T) string {
 	defer time.AfterFunc(motoPatience, cancel).Stop()
 	address := regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
 	for lines := bufio.NewScanner(log); lines.Scan(); {
-		if url := address.FindString(lines.Text()); url != "" {
+		if found := address.FindString(lines.Text()); found != "" {
 			var written strings.Builder
 			logged := make(chan struct{})
 			t.Cleanup(func() {
@@ -54,11 +59,26 @@ func startMoto(t *testing.T) string {
 				t.Log(written.String())
 			})
 			go func() { _, _ = io.Copy(&written, log); close(logged) }()
-			return url
+			return withRefreshes(t, found)
 		}
 	}
 	t.Fatal("moto_server did not start")
 	return ""
+}
+
+// withRefreshes answers the one call that moto lacks, and passes on the rest.
+func withRefreshes(t *testing.T, moto string) string {
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: strings.TrimPrefix(moto, "http://")})
+	names := fakecloud.New(fakecloud.Config{Provider: cluster.ProviderEKS})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if names.Classify(r).Name != "DescribeInstanceRefreshes" {
+			proxy.ServeHTTP(w, r)
+			return
+		}
+		_, _ = io.WriteString(w, "<DescribeInstanceRefreshesResponse><DescribeInstanceRefreshesResult/></DescribeInstanceRefreshesResponse>")
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
 }
 
 // fillMoto makes a cluster with a managed node group, behind which moto has no

@@ -99,7 +99,7 @@ func Read[T any](ctx context.Context, c *Caller, permission string, do func(cont
 func (c *Caller) Write(ctx context.Context, permission string, prepare func() (Func, error)) error {
 	return repeat(ctx, func() (int, error) {
 		send, err := prepare()
-		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+		if err = cmp.Or(err, expired(ctx)); err != nil {
 			return 1, Refused(err)
 		}
 		if send == nil {
@@ -115,6 +115,14 @@ func (c *Caller) Write(ctx context.Context, permission string, prepare func() (F
 			return 1, Refused(err)
 		}
 	})
+}
+
+// expired goes by the wall clock too, since a process that was frozen or asleep wakes before its timers fire.
+func expired(ctx context.Context) error {
+	if deadline, ok := ctx.Deadline(); ok && ctx.Err() == nil && time.Now().Round(0).After(deadline.Round(0)) {
+		return context.DeadlineExceeded
+	}
+	return context.Cause(ctx)
 }
 
 // Refused marks an error as one after which nothing has changed.
@@ -155,7 +163,13 @@ func (c *Caller) attempt(parent context.Context, permission string, do Func) err
 	defer connecting.Stop()
 	err := do(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GetConn: func(string) { connecting.Reset(connectTimeout) },
-		GotConn: func(httptrace.GotConnInfo) { connecting.Stop() },
+		GotConn: func(got httptrace.GotConnInfo) {
+			connecting.Stop()
+			// This is the last moment at which a request can be held back.
+			if errors.Is(expired(parent), context.DeadlineExceeded) {
+				_ = got.Conn.Close()
+			}
+		},
 	}))
 	if err == nil {
 		return nil
