@@ -141,8 +141,10 @@ func metadata(instance *compute.Instance, key string) string {
 func classify(err error) (call.Kind, string) {
 	answer, answered := errors.AsType[*googleapi.Error](err)
 	if !answered {
-		if login, ok := errors.AsType[*auth.Error](err); ok && !login.Temporary() {
-			return call.Unauthenticated, strings.Join(strings.Fields(login.Error()), " ")
+		// Workload Identity and federated logins fail with no type of their own, only with their package's prefix.
+		login, typed := errors.AsType[*auth.Error](err)
+		if typed && !login.Temporary() || strings.Contains(err.Error(), `": credentials: `) {
+			return call.Unauthenticated, cmp.Or(errors.Unwrap(err), err).Error()
 		}
 		return call.Doubtful, err.Error()
 	}

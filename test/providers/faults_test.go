@@ -162,8 +162,11 @@ func TestAnExpiredGoogleLoginNamesTheFix(t *testing.T) {
 		http.Error(out, `{"error": "invalid_grant", "error_description": "reauth related error"}`, http.StatusBadRequest)
 	}))
 	defer tokens.Close()
+	// Unlike a user's login, this kind of credential names its own token server. Its subject token can be any file.
 	login := filepath.Join(t.TempDir(), "login.json")
-	w.ok(os.WriteFile(login, fmt.Appendf(nil, `{"type": "authorized_user", "client_id": "a", "refresh_token": "hush", "token_uri": %q}`, tokens.URL), 0o600))
+	w.ok(os.WriteFile(login, fmt.Appendf(nil, `{"type": "external_account", "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+		"audience": "//iam.googleapis.com/projects/1/locations/global/workloadIdentityPools/a/providers/b",
+		"token_url": %q, "credential_source": {"file": %q}}`, tokens.URL, login), 0o600))
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", login)
 	_, err := gke.New(t.Context(), gke.Config{ProviderIDs: []string{"gce://p/z/n"}, Endpoint: "https://" + tokens.Listener.Addr().String()})
 	w.wantError(err, "invalid_grant")

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"net/http/httptrace"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -187,7 +188,7 @@ func (c *Caller) attempt(parent context.Context, permission string, do Func) err
 	case parent.Err() == nil && ctx.Err() != nil:
 		kind, detail = TimedOut, fmt.Sprintf("no answer within %s (--cloud-timeout)", timeout)
 	}
-	return &Error{Kind: kind, message: c.explain(kind, permission, detail), cause: err}
+	return &Error{Kind: kind, message: c.explain(kind, permission, strings.Join(strings.Fields(detail), " ")), cause: err}
 }
 
 func (c *Caller) explain(kind Kind, permission, detail string) string {
