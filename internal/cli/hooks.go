@@ -26,7 +26,7 @@ type hookSettings struct {
 	EtcdMinMembers  int           `default:"3" desc:"Voting members that etcd must keep when a working one is removed"`
 }
 
-// wireHooks sets runner.Hooks. It makes no request.
+// wireHooks sets runner.Hooks, and adds to runner.Needs. It makes no request.
 func (a *app) wireHooks(runner *run.Runner) error {
 	s := a.hooks
 	members, err := s.etcd()
@@ -39,6 +39,9 @@ func (a *app) wireHooks(runner *run.Runner) error {
 		host.Guard{Pods: a.host.pods(runner), Image: a.host.HostImage},
 		kured.New(runner.Client), longhorn.New(runner.Client), members,
 	}
+	runner.Needs = append(runner.Needs,
+		run.Need{IfServed: true, Verbs: "list", Group: longhorn.Group, Resources: "nodes volumes replicas settings shards"},
+		run.Need{IfServed: true, Acting: true, Verbs: "patch delete", Group: longhorn.Group, Resources: "nodes"})
 	if s.HookCallTimeout == 0 {
 		return usagef("--hook-call-timeout must be more than 0")
 	}

@@ -13,7 +13,9 @@ import (
 )
 
 const (
-	groupPath = "/apis/longhorn.io"
+	// Group is Longhorn's API group.
+	Group     = "longhorn.io"
+	groupPath = "/apis/" + Group
 	apiPath   = groupPath + "/v1beta2"
 )
 
