@@ -52,7 +52,7 @@ func StartEtcd(ctx context.Context, box *sandbox.Sandbox, names ...string) (*Etc
 		e.endpoints[name] = "https://" + addresses[2*i]
 		peers, endpoints = append(peers, name+"=https://"+addresses[2*i+1]), append(endpoints, e.endpoints[name])
 	}
-	e.Flags = []string{"--etcd-endpoints", strings.Join(endpoints, ","), "--etcd-cacert", cert, "--etcd-cert", cert, "--etcd-key", key}
+	e.Flags = []string{"--etcd-endpoints=" + strings.Join(endpoints, ","), "--etcd-cacert=" + cert, "--etcd-cert=" + cert, "--etcd-key=" + key}
 	tls, err := transport.TLSInfo{CertFile: cert, KeyFile: key, TrustedCAFile: cert}.ClientConfig()
 	if err != nil {
 		return nil, err

@@ -121,7 +121,7 @@ func (l *Loop) Err() error {
 	return l.broken
 }
 
-var quick = []string{"NODEOPT_LEASE_DURATION=4s", "NODEOPT_CALL_EXPIRY=10s", "NODEOPT_BACKOFF=0", "NODEOPT_MAX_FAILURES=0", "NODEOPT_TIMEOUT=3m"}
+var quick = []string{"NODEOPT_LEASE_DURATION=4s", "NODEOPT_CALL_EXPIRY=10s", "NODEOPT_BACKOFF=0", "NODEOPT_MAX_FAILURES=0", "NODEOPT_TIMEOUT=2m"}
 
 // Expect runs the binary, and ends the test unless it exits with the code and says all of the words.
 func Expect(t *testing.T, box *sandbox.Sandbox, code int, args []string, words ...string) sandbox.Result {
