@@ -8,9 +8,9 @@ import (
 	"github.com/node-optimizer/node-optimizer/cluster"
 )
 
-// BenchmarkChoose plans 5,000 nodes and 150,000 pods with one node a run, where
-// most of the work is to explain the nodes that stay.
-func BenchmarkChoose(b *testing.B) {
+// BenchmarkPlan plans 5,000 nodes and 150,000 pods: with one node a run, where
+// most of the work is to explain the nodes that stay, and for 20 named nodes.
+func BenchmarkPlan(b *testing.B) {
 	const nodes = 5000
 	s := newScene()
 	for i := range nodes {
@@ -38,6 +38,19 @@ func BenchmarkChoose(b *testing.B) {
 			for b.Loop() {
 				if len(s.choose().Actions) != 1 {
 					b.Fatal("no node was chosen")
+				}
+			}
+		})
+	}
+	var names []string
+	for _, node := range s.Nodes[:20] {
+		names = append(names, node.Name)
+	}
+	for _, operation := range []cluster.Operation{cluster.Reboot, cluster.Replace} {
+		b.Run(string(operation)+"-20", func(b *testing.B) {
+			for b.Loop() {
+				if len(s.named(operation, names...).Actions) != len(names) {
+					b.Fatal("a node was refused")
 				}
 			}
 		})

@@ -113,7 +113,14 @@ func (p *planner) prove(options []*option) *fit.Outcome {
 	for _, o := range options {
 		p.offer(o)
 	}
-	outcome := p.solve(class{options: options, inOrder: true})
+	var outcome *fit.Outcome
+	// A proof with a new node builds the whole model anew, so a replacement first tries without.
+	if len(options) == 2 && options[0].Nodes[0] == options[1].Nodes[0] && len(p.policy.Ignore) == 0 && options[0].Nodes[0].Ready {
+		outcome = p.solve(class{options: options[:1], inOrder: true})
+	}
+	if outcome == nil || len(outcome.Drains) == 0 {
+		outcome = p.solve(class{options: options, inOrder: true})
+	}
 	done := map[string]bool{}
 	for _, drain := range outcome.Drains {
 		done[drain.Node] = true
