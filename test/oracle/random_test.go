@@ -159,6 +159,10 @@ func (s *scenario) addWorkload(name string, leaves bool) {
 	}
 	switch {
 	case alone:
+		// The planner would not surge a pod that writes to a disk, whatever the scheduler says.
+		for _, volume := range t.Spec.Volumes {
+			volume.ISCSI.ReadOnly = true
+		}
 		s.AddDeployment(t, nodes)
 	case s.chance(25):
 		for _, pod := range s.AddStatefulSet(t, nodes) {

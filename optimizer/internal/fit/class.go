@@ -25,9 +25,10 @@ type class struct {
 	// repellers are the anti-affinity terms, of any pod, that match these pods.
 	repellers []*repeller
 
-	// filter and rules are worked out when a pod first needs a place.
-	filter *nodeFilter
-	rules  []rule
+	// These are worked out when a pod first needs a place.
+	filter   *nodeFilter
+	rules    []rule
+	siblings *siblings
 }
 
 // A snapshot shares the equal parts of its pods, so their addresses make a

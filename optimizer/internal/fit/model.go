@@ -36,6 +36,8 @@ type pod struct {
 	// asks for during a resize.
 	holds   *demand
 	storage *storage
+	// expectedSlots is how many places it had in the last expected trial.
+	expectedSlots int
 	// censuses are those that count this pod.
 	censuses            []*census
 	daemon, terminating bool

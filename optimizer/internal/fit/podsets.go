@@ -28,6 +28,7 @@ type label struct{ key, value string }
 type topology struct {
 	// domains is -1 for a node without the label.
 	domains []int32
+	count   int
 }
 
 // selector picks pods by namespace and labels.
@@ -59,7 +60,7 @@ func (m *Model) indexRelations() {
 	*r = relations{
 		namespaces: map[string]labels.Set{}, sets: map[string]*podSet{}, topologies: map[string]*topology{},
 		domains: map[spreadKey]*spreadDomains{}, ports: map[int32][]portUser{},
-		perNode: &topology{make([]int32, len(m.nodes))}, whole: &topology{make([]int32, len(m.nodes))},
+		perNode: &topology{domains: make([]int32, len(m.nodes))}, whole: &topology{domains: make([]int32, len(m.nodes))},
 	}
 	for i := range m.nodes {
 		r.perNode.domains[i] = int32(i)
@@ -96,7 +97,7 @@ func (m *Model) indexRelations() {
 
 func (m *Model) topology(key string) *topology {
 	return cached(m.relations.topologies, key, func() *topology {
-		t := &topology{make([]int32, len(m.nodes))}
+		t := &topology{domains: make([]int32, len(m.nodes))}
 		ids := map[string]int32{}
 		for i := range m.nodes {
 			t.domains[i] = -1
@@ -104,6 +105,7 @@ func (m *Model) topology(key string) *topology {
 				t.domains[i] = cached(ids, value, func() int32 { return int32(len(ids)) })
 			}
 		}
+		t.count = len(ids)
 		return t
 	})
 }

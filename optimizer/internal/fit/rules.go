@@ -53,6 +53,7 @@ func (m *Model) prepare(c *class) {
 		return
 	}
 	c.filter = m.filterFor(&c.sample.Spec, c.template)
+	c.siblings = m.siblingsOf(c)
 	m.addPortRule(c)
 	m.addSpreadRules(c)
 	if terms := affinityTerms(c.sample); len(terms) > 0 {

@@ -6,24 +6,29 @@ import (
 )
 
 // scheduler is one way in which the real scheduler's choices could fall. Its
-// scores for resources and node preferences are modelled. Noise stands for the
-// others: soft spreading, preferred pod affinity, images, and ties.
+// scores for resources, node preferences and spreading are modelled. Noise stands
+// for the others: preferred pod affinity, images, and ties.
 type scheduler struct {
 	weights
 	// noise is the most points that chance adds to a node's score.
 	noise float64
+	// spreads keeps replicas apart, as a scheduler with the default profile does.
+	spreads bool
 	// biased gives a node the same noise for every pod, as a cached image would.
 	biased bool
 	// sample is how many passing nodes are compared.
 	sample int
 	// margin is how many spare slots a pod needs, for its place not to be luck.
+	// Unless strict, it may have fewer if it has as many as in the expected trial.
 	margin int
+	strict bool
 	// strays lets pods land on nodes whose room is not counted on.
 	strays bool
 	// lingers leaves removed nodes in the cluster, cordoned.
 	lingers bool
 	// keepsHeadroom steers pods away from pools that would be left too full.
 	keepsHeadroom bool
+	expected      bool
 	random        rand.PCG
 	offset        uint64
 }
@@ -42,20 +47,23 @@ var (
 
 // best gives the node with the highest score. Each product is converted, which
 // keeps a compiler from fusing it with a sum: plans must be the same on every processor.
-func (s *scheduler) best(nodes []nodeID, rooms []room, c *class) nodeID {
+func (s *scheduler) best(nodes []nodeID, losses []float64, rooms []room, c *class) nodeID {
 	w, noise, strength, bonus := s.weights, s.nextNoise(), s.noise, c.filter.bonus
 	if c.packs {
 		w.free = -w.free
 	}
 	cpu, memory := float64(c.asks.MilliCPU), float64(c.asks.Memory)
 	best, highest := nowhere, math.Inf(-1)
-	for _, n := range nodes {
+	for i, n := range nodes {
 		r := &rooms[n]
 		cpuLeft, memoryLeft := r.cpuShare-float64(cpu*r.perCPU), r.memoryShare-float64(memory*r.perMemory)
 		score := float64(w.free*(cpuLeft+memoryLeft)) - float64(w.imbalance*math.Abs(cpuLeft-memoryLeft)) +
 			float64(w.formerImbalance*r.imbalance) + float64(strength*noise[n&(noiseSpan-1)])
 		if bonus != nil {
 			score += bonus[n]
+		}
+		if losses != nil {
+			score -= losses[i]
 		}
 		if score > highest {
 			best, highest = n, score
@@ -82,53 +90,57 @@ func (s *scheduler) nextNoise() *[noiseSpan]float64 {
 	return (*[noiseSpan]float64)(noiseTable[s.offset:])
 }
 
-// rigor is how hard a plan is tested. A small plan can afford many trials. A
-// large one gets a few, and must pass them with room to spare instead.
+// rigor is how hard a plan is tested, which depends on its size.
 type rigor struct {
-	trials, margin, sample int
-	// wild adds trials in which any node that passes may be chosen. Over many
-	// moves that would only be noise of a strength that no cluster has.
-	wild bool
+	trials, sample int
+	// small is a plan of no more moves than a node has pods. Its trials let the
+	// scheduler choose any node that passes. Over more moves, that would only
+	// be noise of a strength that no cluster has.
+	small bool
+	// large is a plan that can afford only a few trials.
+	large bool
 }
 
 const (
-	workPerProof           = 4_000_000
-	fewestTrials           = 4
-	mostTrials             = 256
-	trialsInPlaceOfMargin  = 24
-	spareSlots             = 4
-	mostMovesForWildTrials = 110
+	workPerProof      = 4_000_000
+	fewestTrials      = 4
+	mostTrials        = 256
+	trialsOfLargePlan = 24
+	movesOfSmallPlan  = 110
+	spareSlots        = 4
 )
 
 func rigorFor(moves, nodes int) rigor {
 	// This is the scheduler's default for percentageOfNodesToScore.
 	sample := max(100, nodes*max(5, 50-nodes/125)/100)
-	r := rigor{sample: sample, wild: moves <= mostMovesForWildTrials}
-	r.trials = min(mostTrials, max(fewestTrials, workPerProof/max(1, moves*(min(nodes, sample)+searchOverhead))))
-	if r.trials < trialsInPlaceOfMargin {
-		r.margin = spareSlots
-	}
+	trials := min(mostTrials, max(fewestTrials, workPerProof/max(1, moves*(min(nodes, sample)+searchOverhead))))
 	if moves == 0 {
-		r.trials = 1
+		return rigor{trials: 1, sample: sample, small: true}
 	}
-	return r
+	return rigor{trials: trials, sample: sample, small: moves <= movesOfSmallPlan, large: trials < trialsOfLargePlan}
 }
 
 // scheduler gives the scheduler of a trial. That of trial 0 is the expected one.
 func (r rigor) scheduler(trial int) *scheduler {
-	s := &scheduler{weights: balanceAfter, sample: r.sample, margin: r.margin}
+	s := &scheduler{weights: balanceAfter, spreads: true, sample: r.sample, strict: r.large}
+	if r.large {
+		s.margin = spareSlots
+	} else if !r.small {
+		s.margin = spareSlots / 2
+	}
 	if trial == 0 {
-		s.keepsHeadroom = true
+		s.keepsHeadroom, s.expected = true, true
 		return s
 	}
 	s.random.Seed(uint64(trial), 0) //nolint:gosec // A trial's number is small.
 	if trial%2 == 0 {
 		s.weights = balanceChange
 	}
-	s.noise = [...]float64{5, 30, 15}[trial%3]
+	s.noise = [...]float64{5, 25, 60}[trial%3]
 	s.lingers = trial%4 < 2
+	s.spreads = trial%4 != 3
 	s.strays = trial%5 == 3
-	if r.wild && trial >= 8 {
+	if r.small && trial >= 8 {
 		s.noise = [...]float64{100, 1000, 10000}[trial%3]
 		s.biased = trial%7 < 2
 		if trial%11 == 0 {

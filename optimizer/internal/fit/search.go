@@ -103,9 +103,14 @@ func (q *query) choose(by *scheduler, spared nodeID) choice {
 			}
 		}
 	}
-	if found.slots > 0 {
-		found.node = by.best(passed, q.rooms, q.pod.class)
+	if found.slots == 0 {
+		return found
 	}
+	var losses []float64
+	if by.spreads {
+		losses = q.crowding(passed)
+	}
+	found.node = by.best(passed, losses, q.rooms, q.pod.class)
 	return found
 }
 

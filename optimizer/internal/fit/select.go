@@ -86,12 +86,12 @@ func (s *packer) take(jobs []*job, inOrder bool) []*job {
 	for s.work < deadline {
 		plan := planned()
 		batch := s.grow(plan, jobs)
-		large := rigorFor(movesOf(plan), len(s.nodes)).margin > 0
+		large := rigorFor(movesOf(plan), len(s.nodes)).large
 		if len(batch) == 0 || large && !inOrder && len(batch)*leastGrowth < len(plan)-len(s.plan) {
 			s.giveBack(batch)
 			break
 		}
-		s.settle(batch, planned)
+		s.settle(batch, planned, inOrder)
 	}
 	return planned()
 }
@@ -109,7 +109,9 @@ func (s *packer) grow(plan, jobs []*job) (batch []*job) {
 			t.by.sample = quickSample
 		}
 		rigor := rigorFor(moves+j.moves, len(s.nodes))
-		t.by.margin = 2 * rigor.margin
+		if rigor.large {
+			t.by.margin, t.by.strict = 2*spareSlots, true
+		}
 		if s.tryOut(t, j, rigor) {
 			s.setTaken(j, true)
 			batch, moves = append(batch, j), moves+j.moves
@@ -125,30 +127,32 @@ func (s *packer) tryOut(t *trial, j *job, r rigor) bool {
 			return true
 		}
 		s.rewind(mark)
-		if f.drain == nil && r.wild {
+		if f.drain == nil && r.small {
 			// The failure may come of moving a pod twice. Let the trials judge.
 			return true
 		}
-		if !s.adapt(f, r.wild) {
+		if !s.adapt(f, r.small) {
 			return false
 		}
 	}
 }
 
 // settle gives up jobs of the batch until the plan holds.
-func (s *packer) settle(batch []*job, planned func() []*job) {
+func (s *packer) settle(batch []*job, planned func() []*job, inOrder bool) {
 	for len(batch) > 0 {
 		plan := planned()
 		r := rigorFor(movesOf(plan), len(s.nodes))
-		failures := s.prove(plan, r)
+		// To find the last job that must give way takes many proofs. Where those
+		// are dear, a job whose own pod fails takes the blame.
+		hasty := r.large || !r.small && !inOrder
+		failures := s.prove(plan, r, hasty)
 		if len(failures) == 0 {
 			return
 		}
 		own := slices.DeleteFunc(slices.Clone(failures), func(f *failure) bool { return !slices.Contains(batch, f.job) })
 		switch {
-		case len(own) > 0 && r.margin == 0 && s.adapt(own[0], r.wild):
-		case len(own) > 0 && r.margin > 0:
-			// A large plan cannot afford to look for the job that is really to blame.
+		case len(own) > 0 && !hasty && s.adapt(own[0], r.small):
+		case len(own) > 0 && hasty:
 			for _, f := range own {
 				if !s.adapt(f, false) {
 					s.ruleOut(f.job, f)
@@ -164,10 +168,10 @@ func (s *packer) settle(batch []*job, planned func() []*job) {
 }
 
 // prove runs the trials, up to the first that fails.
-func (s *packer) prove(plan []*job, r rigor) []*failure {
+func (s *packer) prove(plan []*job, r rigor, persist bool) []*failure {
 	for number := range r.trials {
 		t := trial{state: s.state, by: r.scheduler(number), explains: true}
-		failures := t.run(plan, r.margin > 0)
+		failures := t.run(plan, persist)
 		for _, f := range failures {
 			for i := range f.refusal.Misfits {
 				misfit := &f.refusal.Misfits[i]

@@ -76,9 +76,11 @@ type state struct {
 	cursor int
 	// uncounted is how many open nodes are not destinations.
 	uncounted int64
-	// gates and passed are reused from one search to the next.
-	gates  []gate
-	passed []nodeID
+	// These are reused from one search to the next.
+	gates        []gate
+	siblingGates [2]gate
+	passed       []nodeID
+	losses       []float64
 	// work counts the steps taken, and stands in for a clock.
 	work int
 }
@@ -97,7 +99,8 @@ func newState(m *Model) *state {
 		Model: m, where: slices.Repeat([]nodeID{nowhere}, len(m.pods)), status: make([]status, len(m.nodes)),
 		rooms: make([]room, len(m.nodes)), attachments: m.freeAttachments(),
 		poolRooms: make([]poolRoom, len(m.pools)), guests: make([][]podID, len(m.nodes)), passed: make([]nodeID, len(m.nodes)),
-		censuses: map[censusKey]*census{},
+		censuses: map[censusKey]*census{}, losses: make([]float64, len(m.nodes)),
+		siblingGates: [2]gate{{counts: make([]int32, len(m.nodes))}, {counts: make([]int32, len(m.nodes))}},
 	}
 	for _, name := range m.resources.names {
 		free := make([]int64, len(m.nodes))

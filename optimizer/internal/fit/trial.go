@@ -1,5 +1,7 @@
 package fit
 
+import "slices"
+
 // failure is the first pod of a job that found no place.
 type failure struct {
 	job *job
@@ -117,7 +119,7 @@ func (t *trial) place(d *drain, index int, m mover) bool {
 	}
 	q := t.ask(m.id)
 	found := q.choose(t.by, d.spared)
-	if found.node == nowhere || found.slots <= q.margin(t.by) || q.comesBack() > 0 {
+	if found.node == nowhere || q.lucky(found.slots, t.by) || q.comesBack() > 0 {
 		t.rewind(mark)
 		return false
 	}
@@ -128,18 +130,20 @@ func (t *trial) place(d *drain, index int, m mover) bool {
 	return true
 }
 
-// margin asks less of a pod that could never use more than a few nodes.
-func (q *query) margin(by *scheduler) int {
+// lucky reports whether a pod has so few slots that other choices might have left it none.
+func (q *query) lucky(slots int, by *scheduler) bool {
 	const nodesPerSpareSlot = 16
-	if q.pod.storage != nil || by.margin == 0 {
-		return 0
+	// Less is asked of a pod that could never use more than a few nodes.
+	margin := min(by.margin, 1+q.pod.class.filter.admits/nodesPerSpareSlot)
+	slots = min(slots, margin+1)
+	if by.strict {
+		confined := q.pod.storage != nil || slices.ContainsFunc(q.gates, func(g gate) bool { return g.least > 0 })
+		return slots <= margin && !confined
 	}
-	for i := range q.gates {
-		if q.gates[i].least > 0 {
-			return 0
-		}
+	if by.expected {
+		q.pod.expectedSlots = slots
 	}
-	return min(by.margin, q.pod.class.filter.admits/nodesPerSpareSlot)
+	return slots != q.pod.expectedSlots
 }
 
 func (t *trial) fitsEvicted(d *drain, m mover) bool {
