@@ -106,6 +106,7 @@ func TestNodeRules(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			s := victimScene()
 			c.change(s)
+			s.checkSaved(t)
 			checkVictim(t, "chosen", s.choose(), c.chosen)
 			checkVictim(t, "removed", s.named(cluster.Remove, "victim"), c.removed)
 			checkVictim(t, "rebooted", s.named(cluster.Reboot, "victim"), c.rebooted)

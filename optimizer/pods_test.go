@@ -145,6 +145,7 @@ func TestPodRules(t *testing.T) {
 			for _, change := range c.changes {
 				change(s)
 			}
+			s.checkSaved(t)
 			plan := s.choose()
 			checkVictim(t, "codes", plan, c.codes)
 			expect(t, "moves", moves(plan), c.moves)
@@ -195,6 +196,7 @@ func TestSingleReplicaSurges(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := singleScene()
 			change(s)
+			s.checkSaved(t)
 			expect(t, "moves", moves(s.choose()), "web-0:surge")
 		})
 	}
@@ -240,6 +242,7 @@ func TestSurgeObstacles(t *testing.T) {
 		t.Run(cause, func(t *testing.T) {
 			s := singleScene()
 			change(s)
+			s.checkSaved(t)
 			plan := s.choose()
 			checkVictim(t, "codes", plan, "gap")
 			if i := slices.IndexFunc(plan.Kept, func(k Kept) bool { return k.Node == "victim" }); i >= 0 {
@@ -270,6 +273,7 @@ func TestWhoMayTakeAGap(t *testing.T) {
 			s := singleScene()
 			recreating(s)
 			c.change(s)
+			s.checkSaved(t)
 			expect(t, "moves", moves(s.choose()), c.moves)
 		})
 	}

@@ -1,6 +1,7 @@
 package optimizer
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -189,6 +190,20 @@ func (s *scene) choose() *Plan { return Choose(&s.Snapshot, s.policy, now) }
 
 func (s *scene) named(operation cluster.Operation, nodes ...string) *Plan {
 	return ForNamed(&s.Snapshot, s.policy, now, operation, nodes)
+}
+
+// checkSaved makes sure that a saved snapshot keeps every field that the rules read.
+func (s *scene) checkSaved(t *testing.T) {
+	t.Helper()
+	var file bytes.Buffer
+	expect(t, "write", s.Write(&file), nil)
+	saved, err := cluster.Read(&file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	before, after := s.choose(), Choose(saved, s.policy, now)
+	expect(t, "codes from the saved snapshot", codes(after, "victim"), codes(before, "victim"))
+	expect(t, "moves from the saved snapshot", moves(after), moves(before))
 }
 
 // codes gives the distinct codes that keep a node, sorted.
