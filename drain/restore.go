@@ -56,7 +56,7 @@ func (d *Drainer) giveBack(ctx context.Context, pod *corev1.Pod, nodeAlive bool)
 	}
 	set, err := d.formerSet(ctx, pod)
 	if err != nil {
-		return err
+		return fmt.Errorf("find the ReplicaSet of pod %s: %w", cluster.Key(pod), err)
 	}
 	if set == nil || cluster.RoleOf(pod) == cluster.RoleFinished {
 		return d.evictOrphan(ctx, pod)
@@ -79,10 +79,21 @@ func (d *Drainer) formerSet(ctx context.Context, pod *corev1.Pod) (*appsv1.Repli
 			found = set
 		}
 	})
-	if err != nil {
-		return nil, fmt.Errorf("find the ReplicaSet of pod %s: %w", cluster.Key(pod), err)
+	if err != nil || found == nil {
+		return nil, err
 	}
-	return found, nil
+	owner := metav1.GetControllerOf(found)
+	if owner == nil || owner.Kind != "Deployment" {
+		return found, nil
+	}
+	// A set that has lost its Deployment is about to be collected, and might not adopt the pod first.
+	var lasting *appsv1.ReplicaSet
+	_, err = live.Each(ctx, d.Client.AppsV1().Deployments(pod.Namespace), live.Named(owner.Name), func(deployment *appsv1.Deployment) {
+		if deployment.UID == owner.UID && deployment.DeletionTimestamp == nil {
+			lasting = found
+		}
+	})
+	return lasting, err
 }
 
 func (d *Drainer) readopt(ctx context.Context, pod *corev1.Pod) error {

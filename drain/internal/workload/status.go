@@ -107,5 +107,5 @@ func (s Status) Placed() bool {
 // Recovered reports whether the workload has the pods that it wants now, but
 // for those that were sick and those that left after the first count.
 func (s Status) Recovered(count int) bool {
-	return len(s.Serving) >= max(min(s.Wanted, 1), s.Wanted-s.Sick-(s.Left-count))
+	return s.Wanted == 0 || len(s.Serving) >= max(1, s.Wanted-s.Sick-(s.Left-count))
 }
