@@ -24,6 +24,9 @@ func (a *app) addPrices(ctx context.Context, snapshot *cluster.Snapshot, stored 
 		if own, warnings, err = prices.ReadFile(a.cloud.Prices); err != nil {
 			return usageError{err}
 		}
+		if own = prices.InUse(own, snapshot); len(own) == 0 {
+			warnings = append(warnings, "price file "+a.cloud.Prices+" has none of the cluster's machine types")
+		}
 		facts.Warnings = append(facts.Warnings, warnings...)
 	}
 	list := a.cloud.priceList(snapshot)

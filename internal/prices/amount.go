@@ -37,7 +37,7 @@ func oneCurrency(known string, mentions ...string) (string, error) {
 		switch named := currencyOf(mention); {
 		case mention == "":
 		case named == "":
-			return "", fmt.Errorf(`%q is not a currency; write a code such as EUR, and save the file as "CSV UTF-8"`, mention)
+			return "", fmt.Errorf("%.40q is not a currency; write a code such as EUR, in a file saved as UTF-8", mention)
 		case known == "", known == named, strings.Contains(signFits[known], named):
 			known = named
 		case !strings.Contains(signFits[named], known):
@@ -62,7 +62,7 @@ var (
 func parseAmount(text string) (amount, error) {
 	match := amountPattern.FindStringSubmatch(blanks.ReplaceAllString(text, ""))
 	if match == nil || match[1] != "" && match[3] != "" && match[1] != dollarSign {
-		return amount{}, fmt.Errorf("%q is not a price; write a positive number such as 0.192", text)
+		return amount{}, fmt.Errorf("%.40q is not a price; write a positive number such as 0.192", text)
 	}
 	if match[3] != "" {
 		return amount{number: match[2], currency: match[3]}, nil
@@ -98,7 +98,7 @@ func (a amount) hourly(decimal string, pointIsDecimal, monthly bool) (float64, e
 	}
 	value, err := strconv.ParseFloat(strings.ReplaceAll(number, ",", ""), 64)
 	if err != nil || value < minAmount || value >= maxAmount || !wellGrouped.MatchString(number) {
-		return 0, fmt.Errorf("%q is not a price; write a positive number such as 0.192", a.number)
+		return 0, fmt.Errorf("%.40q is not a price; write a positive number such as 0.192", a.number)
 	}
 	if monthly {
 		value /= hoursPerMonth

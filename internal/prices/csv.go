@@ -27,6 +27,10 @@ func readCSV(text []byte) (*table, error) {
 	return nil, errors.New(`no header names a machine type and a price; begin with a line such as "machine type,capacity,hourly", and save the file as "CSV UTF-8" or name it .yaml`)
 }
 
+func isTotal(cells []string) bool {
+	return slices.Contains([]string{"total", "totals", "subtotal", "grand total", "sum"}, strings.Join(words(cells[0]), " "))
+}
+
 func findHeader(reader *csv.Reader) []string {
 	for range maxTitleRows {
 		names, err := reader.Read()
@@ -62,7 +66,7 @@ func readRecords(reader *csv.Reader, header []string) (*table, error) {
 		}
 		line, _ := reader.FieldPos(0)
 		switch {
-		case strings.TrimSpace(strings.Join(cells, "")) == "", slices.Equal(cells, header):
+		case strings.TrimSpace(strings.Join(cells, "")) == "", slices.Equal(cells, header), isTotal(cells):
 		case len(cells) > len(header):
 			return nil, fmt.Errorf("line %d has %d cells and the header has %d; put quotes around a value that holds a %q", line, len(cells), len(header), reader.Comma)
 		case t.add(line, columns, cells) == 0:

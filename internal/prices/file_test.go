@@ -38,7 +38,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{"quoted.csv", "type,capacity,Price (GBP/h)\nm5.8xlarge,,\"1,536\"\nm5.large,spot,\"4,00E-02\"\n", "GBP"},
 		{"monthly.csv", "type,capacity,monthly,currency\nm5.8xlarge,,\"$1,121.28\",cad\nm5.large,spot,$29.20,CAD\n", "CAD"},
 		{"swiss.csv", "type;capacity;Cost per month\nm5.8xlarge;;CHF 1’121.28\nm5.large;spot;CHF 29.20\n", "CHF"},
-		{"wide.csv", ",Instance type,On-Demand,Spot price\n,m5.8xlarge,1.536,n/a\n,m5.large,,0.04\n,m5.large,,0.040\n", "USD"},
+		{"wide.csv", ",Instance type,On-Demand,Spot price\n,m5.8xlarge,1.536,n/a\n,m5.large,,0.04\n,m5.large,,0.040\nTotal:,,1.536,0.08\n", "USD"},
 		{"list.yaml", "---\n- {machineType: m5.8xlarge, hourly: 1.536}\n---\n- machine_type: m5.large\r\n  capacity: Spot\r\n  hourly: '0.04'\r\n---\n", "USD"},
 		{"named.yml", "version: 1\ncurrency: eur\nprices:\n- &a {machineType: m5.8xlarge, hourly: 1.536}\n- {<<: *a, machineType: m5.large, capacity: spot, hourly: 0.04}\n", "EUR"},
 		{"list.json", "\ufeff" + `[{"machineType": "m5.8xlarge", "hourly": 1.536}, {"machineType": "m5.large", "capacity": "spot", "hourly": 4e-2}]`, "USD"},
@@ -89,7 +89,7 @@ func TestBadFilesNameTheCause(t *testing.T) {
 		{"huge.csv", "type,hourly\na,1e308\n", "positive"},
 		{"date.csv", "type,hourly\na,1.2.2026\n", "positive"},
 		{"currencies.csv", "type,hourly\na,$1\nb,€1\n", "both $ and EUR"},
-		{"ansi.csv", "type;hourly\na;1 \x80\n", "CSV UTF-8"},
+		{"ansi.csv", "type;hourly\na;1 \x80\n", "UTF-8"},
 		{"ansi-header.csv", "type;hourly (\x80)\na;1\n", "CSV UTF-8"},
 		{"twice.csv", "type,hourly\na,1\nA,2\n", "lines 2 and 3"},
 		{"merged.csv", "type,hourly\na,1\n,2\n", "no machine type"},
@@ -135,4 +135,18 @@ func FuzzReadFile(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestTheManualsExamplesAreRead(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/prices.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for format, want := range map[string]int{"csv": 3, "yaml": 2} {
+		_, example, _ := strings.Cut(string(manual), "```"+format+"\n")
+		example, _, _ = strings.Cut(example, "```")
+		if got, warnings, err := readText(t, "example."+format, example); len(got) != want || len(warnings) > 0 || err != nil {
+			t.Errorf("%s: got %+v, %q and %v", format, got, warnings, err)
+		}
+	}
 }

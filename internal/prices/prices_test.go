@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/api/cloudbilling/v1"
 	"google.golang.org/api/compute/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/node-optimizer/node-optimizer/cluster"
 )
@@ -92,6 +93,17 @@ func TestOwnPricesComeFirst(t *testing.T) {
 	found, warnings = Find(t.Context(), twoPools(), own, &Cache{}, cloud.list, start)
 	if len(found) != 1 || len(Overlay(own, saved)) != 1 || len(warnings) != 1 || !strings.Contains(warnings[0], "spot small") {
 		t.Errorf("currencies were mixed: found %+v, warned %q", found, warnings)
+	}
+}
+
+func TestOnlyOwnPricesInUseAreKept(t *testing.T) {
+	snapshot := twoPools()
+	node := &corev1.Node{}
+	node.Labels = map[string]string{corev1.LabelInstanceTypeStable: "Standard_D4"}
+	snapshot.Nodes = append(snapshot.Nodes, node)
+	got := InUse([]cluster.Price{{MachineType: "standard_d4"}, {MachineType: "other"}, {MachineType: "big"}}, snapshot)
+	if want := []cluster.Price{{MachineType: "Standard_D4"}, {MachineType: "big"}}; !slices.Equal(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/node-optimizer/node-optimizer/cluster"
 )
@@ -45,3 +46,24 @@ func wantsOf(snapshot *cluster.Snapshot) []Want {
 
 // regionPattern is a zone up to its last digit: us-central1 of us-central1-a. An AWS Local Zone is priced as its own region.
 var regionPattern = regexp.MustCompile(`^.*\d`)
+
+// InUse keeps the prices of the machine types that the cluster has or could add, spelt as it spells
+// them. The rest of a negotiated price list has no business in a snapshot.
+func InUse(own []cluster.Price, snapshot *cluster.Snapshot) []cluster.Price {
+	spelling := map[string]string{}
+	for _, node := range snapshot.Nodes {
+		spelling[strings.ToLower(cluster.MachineTypeOf(node))] = cluster.MachineTypeOf(node)
+	}
+	if snapshot.Facts.Cloud != nil {
+		for _, want := range wantsOf(snapshot) {
+			spelling[strings.ToLower(want.MachineType)] = want.MachineType
+		}
+	}
+	var used []cluster.Price
+	for _, price := range own {
+		if price.MachineType = spelling[price.MachineType]; price.MachineType != "" {
+			used = append(used, price)
+		}
+	}
+	return used
+}

@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const fileVersion = 1
+const fileVersion = "1"
 
 // readYAML takes documents that are a list of prices, or a mapping with one under "prices".
 func readYAML(text []byte) (*table, error) {
@@ -41,15 +41,15 @@ func (t *table) items(root *yaml.Node) ([]*yaml.Node, error) {
 		return root.Content, nil
 	}
 	var file struct {
-		Version  int
+		Version  string
 		Currency string
 		Prices   yaml.Node
 		Unknown  map[string]yaml.Node `yaml:",inline"`
 	}
 	err := root.Decode(&file)
 	switch {
-	case file.Version > fileVersion:
-		return nil, fmt.Errorf("it has version %d, and this program reads up to %d; upgrade node-optimizer", file.Version, fileVersion)
+	case file.Version != "" && file.Version != fileVersion:
+		return nil, fmt.Errorf("it has version %q, and this program reads version %s; upgrade node-optimizer", file.Version, fileVersion)
 	case len(file.Unknown) > 0:
 		return nil, fmt.Errorf("unknown key %q; the keys are version, currency and prices", slices.Min(slices.Collect(maps.Keys(file.Unknown))))
 	case err != nil, file.Prices.Kind == yaml.MappingNode:
