@@ -116,6 +116,14 @@ func (n *node) telling() []optimizer.Blocker {
 	return n.blockers
 }
 
+// obstacle is the first code that holds the node back, or empty.
+func (n *node) obstacle() string {
+	if blockers := n.telling(); len(blockers) > 0 && isObstacle(blockers[0].Code) {
+		return blockers[0].Code
+	}
+	return ""
+}
+
 func rank(causes []*cause) {
 	slices.SortStableFunc(causes, func(a, b *cause) int { return cmp.Or(b.freed.compare(a.freed), b.pinned.compare(a.pinned)) })
 	for _, c := range causes {
@@ -125,13 +133,23 @@ func rank(causes []*cause) {
 
 // prize says what fixing the cause would bring. It is a ceiling, as the freed nodes may compete for the same room.
 func (s *summary) prize(c *cause) string {
-	switch c.freed.nodes {
-	case 0:
-		return fmt.Sprintf("%s (%s), with other blockers too", counted(c.pinned.nodes, "node"), s.worth(c.pinned))
-	case c.pinned.nodes:
-		return fmt.Sprintf("%s, up to %s", counted(c.pinned.nodes, "node"), s.worth(c.freed))
+	nodes, spare := counted(c.pinned.nodes, "node"), s.spare()
+	switch {
+	case c.freed.nodes == 0:
+		return fmt.Sprintf("%s (%s), with other blockers too", nodes, s.worth(c.pinned))
+	case c.freed.milliCPU > spare.milliCPU:
+		return fmt.Sprintf("%s, up to %s, which is all the spare room", nodes, s.worth(spare))
+	case c.freed.nodes < c.pinned.nodes:
+		return fmt.Sprintf("%s, up to %s from the %s with no other blocker", nodes, s.worth(c.freed), number(c.freed.nodes))
 	}
-	return fmt.Sprintf("%s, up to %s from the %s with no other blocker", counted(c.pinned.nodes, "node"), s.worth(c.freed), number(c.freed.nodes))
+	return fmt.Sprintf("%s, up to %s", nodes, s.worth(c.freed))
+}
+
+// spare is the part of the cluster that nothing requests after the plan. No fix can save more.
+func (s *summary) spare() worth {
+	after := s.total.after
+	share := max(0, 1-after.fill())
+	return worth{monthly: share * after.monthly, milliCPU: int64(share * float64(after.allocatable.MilliCPU))}
 }
 
 // blame names a culprit and how many nodes it holds.
@@ -146,11 +164,11 @@ func (c *cause) blame() string {
 }
 
 // remark describes the nodes of a code that is no obstacle.
-func (s *summary) remark(c *cause) string {
+func (c *cause) remark() string {
 	nodes := counted(c.pinned.nodes, "node")
 	switch c.Code {
 	case codeCapReached:
-		return fmt.Sprintf("%s (%s) left for later runs; see them with --max-nodes 100%%", nodes, s.worth(c.pinned))
+		return nodes + " left for later runs; see how many can go with --max-nodes 100%"
 	case codeNotSelected:
 		return nodes + " not selected"
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -36,9 +37,9 @@ func NewProgress(out io.Writer, style Style) *Progress { return &Progress{out: o
 func (p *Progress) Step(step run.Step) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	what := joined(" ", step.Pod, step.Message)
+	step.Message = strings.TrimPrefix(step.Message, step.Step+" ")
 	if !p.style.Color {
-		fmt.Fprintln(p.out, p.style.paint(plain.of(joined("  ", step.Time.UTC().Format(time.RFC3339), step.Node, step.Step, what))))
+		fmt.Fprintln(p.out, p.style.paint(plain.of(joined("  ", step.Time.UTC().Format(time.RFC3339), step.Node, step.Pod, joined(" ", step.Step, step.Message)))))
 		return
 	}
 	if p.ticker == nil {
@@ -81,7 +82,7 @@ func (p *Progress) tick() {
 	}
 	lead := cyan.f("%s %c ", clock(time.Since(p.started)), frames[p.frame])
 	// A line that wraps could not be erased.
-	status := []rune(printable(counts + " · " + joined(" ", now.Step, now.Pod, now.Message)))
+	status := []rune(printable(counts + " · " + joined(" ", now.Pod, now.Step, now.Message)))
 	for status = status[:min(len(status), p.style.Width)]; columns(lead.text+string(status)) >= p.style.Width; {
 		status = status[:len(status)-1]
 	}

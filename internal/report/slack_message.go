@@ -88,7 +88,7 @@ func runMessage(a *achieved) *message {
 		m.list("*Error*", []string{quote(a.Error)}, 0)
 	}
 	if a.Paused {
-		m.list("", []string{"*The optimizer is paused* until `node-optimizer resume`."}, 0)
+		m.list("", []string{pausedNotice}, 0)
 	}
 
 	var lines []string

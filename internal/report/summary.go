@@ -181,7 +181,7 @@ func (s *summary) answer() string {
 		return "Skipped: " + s.Skipped.Message
 	}
 	if len(s.Actions) == 0 {
-		return fmt.Sprintf("Nothing to do: no node of %s can or need go", number(s.total.before.nodes))
+		return "Nothing to do: every node stays"
 	}
 	count := map[cluster.Operation]int{}
 	for _, action := range s.Actions {
@@ -228,11 +228,11 @@ func (t tally) size() string {
 	return number(t.before.nodes) + " → " + counted(t.after.nodes, "node")
 }
 
-// pricing says where the money comes from, or that there is none to show.
+// pricing says where the money comes from. Without prices it is empty, and the plan has a warning.
 func (s *summary) pricing() string {
 	switch {
 	case s.currency == "":
-		return "No prices are known, so causes are ranked by CPU."
+		return ""
 	case s.total.unpriced > 0:
 		return fmt.Sprintf("Estimated from %s; no price for %s.", s.source, counted(s.total.unpriced, "node"))
 	}

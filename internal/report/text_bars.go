@@ -77,8 +77,8 @@ func (b bars) node(n *node) {
 		}
 	case n.New:
 		now, note = b.absent(), cyan.of("new, +"+counted(gained, "pod"))
-	case len(n.blockers) > 0 && isObstacle(n.telling()[0].Code):
-		note = yellow.of(n.telling()[0].Code)
+	case n.obstacle() != "":
+		note = yellow.of(n.obstacle())
 	case gained > 0:
 		note = faint.of("+" + counted(gained, "pod"))
 	}

@@ -47,7 +47,9 @@ func (t *text) picture(s *summary) {
 		cost += " a month"
 	}
 	t.wrap(margin(0), plain.of(joined(" · ", s.place(), s.total.size(), cost)))
-	t.wrap(margin(0), faint.of(s.pricing()))
+	if pricing := s.pricing(); pricing != "" {
+		t.wrap(margin(0), faint.of(pricing))
+	}
 	t.pools(s)
 }
 
@@ -64,7 +66,7 @@ func (t *text) actions(s *summary) {
 	t.heading("What happens, in order")
 	shown, more := first(s.Actions, maxActions, t.Full)
 	for i, action := range shown {
-		lead := faint.f("%*d. ", len(number(len(shown)))+1, i+1)
+		lead := faint.f("%2d. ", i+1)
 		indent := len(lead.text)
 		t.wrap(lead, operationInk(action.Action).f("%s ", action.Action), bold.of(action.Node),
 			plain.of(" "), green.of(savingClause("saves", action.Saving)))
@@ -90,7 +92,10 @@ func steps(action optimizer.Action) string {
 			surges++
 		}
 	}
-	if moves = "moves " + counted(len(action.Moves), "pod"); surges > 0 {
+	if len(action.Moves) > 0 {
+		moves = "moves " + counted(len(action.Moves), "pod")
+	}
+	if surges > 0 {
 		moves += fmt.Sprintf(" (%s by surge)", number(surges))
 	}
 	if len(action.Jobs) > 0 {
@@ -125,7 +130,9 @@ func (t *text) kept(s *summary) {
 		t.nodeByNode(candidates)
 		return
 	}
-	t.heading("What holds the rest back")
+	if t.line(); len(obstacles) > 0 {
+		t.line(bold.of("What holds the rest back"))
+	}
 	shown, more := first(obstacles, maxCauses, t.Full)
 	for i, c := range shown {
 		lead := faint.f("%2d. ", i+1)
@@ -139,7 +146,7 @@ func (t *text) kept(s *summary) {
 	}
 	t.more(1, more, "cause")
 	for _, c := range others {
-		t.wrap(faint.of("  · "), faint.of(s.remark(c)))
+		t.wrap(faint.of("  · "), faint.of(c.remark()))
 	}
 	if t.Full {
 		t.nodeByNode(candidates)

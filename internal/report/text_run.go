@@ -8,7 +8,10 @@ import (
 	"github.com/node-optimizer/node-optimizer/optimizer"
 )
 
-const maxOutcomes = 20
+const (
+	maxOutcomes  = 20
+	pausedNotice = "The optimizer is paused until `node-optimizer resume`."
+)
 
 func (t *text) result(result *run.Result) {
 	a, s := achievedBy(result), summarize(&result.Plan)
@@ -29,7 +32,7 @@ func (t *text) result(result *run.Result) {
 		t.wrap(margin(0), faint.f("Estimated from %s.", a.saving.Source))
 	}
 	if a.Paused && a.Skipped == nil {
-		t.wrap(margin(0), wary.of("The optimizer is paused until `node-optimizer resume`."))
+		t.wrap(margin(0), wary.of(pausedNotice))
 	}
 	t.outcomes("Left by an earlier run", a.Recovered)
 	t.outcomes("Nodes", a.Outcomes)

@@ -35,7 +35,7 @@ var keptFields = map[reflect.Type]string{
 	reflect.TypeFor[corev1.Container](): `name image resources restartPolicy restartPolicyRules ports volumeMounts
 		volumeDevices readinessProbe{}`,
 	reflect.TypeFor[corev1.ContainerPort](): `containerPort hostPort hostIP protocol`,
-	reflect.TypeFor[corev1.VolumeMount]():   `name readOnly`,
+	reflect.TypeFor[corev1.VolumeMount]():   `name readOnly bindMountOptions`,
 	reflect.TypeFor[corev1.VolumeDevice]():  `name`,
 	reflect.TypeFor[corev1.PodStatus](): `phase reason conditions nominatedNodeName startTime qosClass resize
 		allocatedResources resources containerStatuses initContainerStatuses resourceClaimStatuses
