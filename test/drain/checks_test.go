@@ -57,17 +57,23 @@ func sameMarks(a, b metav1.Object) bool {
 	return maps.Equal(a.GetLabels(), b.GetLabels()) && maps.Equal(a.GetAnnotations(), b.GetAnnotations())
 }
 
-// givenBack restores, and checks that "web" ends up with the very pods that it had, as they were.
+// givenBack restores, and checks that the drain has left no trace.
 func (s *scene) givenBack() {
 	s.Helper()
 	s.restore()
+	s.oldPodsServe()
+	s.noGap()
+}
+
+// oldPodsServe waits until "web" has the very pods that it had, as they were.
+func (s *scene) oldPodsServe() {
+	s.Helper()
 	before := slices.DeleteFunc(slices.Clone(s.before), func(pod corev1.Pod) bool { return pod.Labels[sandbox.LabelApp] != "web" })
 	s.await("only the old pods, adopted and Ready", func() bool {
 		return slices.EqualFunc(s.pods("web"), before, func(now, then corev1.Pod) bool {
 			return now.UID == then.UID && cluster.PodReady(&now) && metav1.GetControllerOf(&now) != nil && sameMarks(&now, &then)
 		})
 	})
-	s.noGap()
 }
 
 func (s *scene) isNew(pod metav1.Object) bool {

@@ -77,8 +77,7 @@ func TestKilledAfterEachWrite(t *testing.T) {
 		t.Run(fmt.Sprint(writes+1), func(t *testing.T) {
 			s := newScene(t)
 			s.add(s.single(), sandbox.MinAvailable(s.ns, "web", "1"))
-			s.cordon()
-			s.restore()
+			s.observe()
 			next := s.Drainer
 			ctx, kill := context.WithCancel(t.Context())
 			defer kill()

@@ -165,17 +165,23 @@ func (s *scene) moves(method cluster.Method, apps ...string) []drain.Move {
 	return moves
 }
 
-// cordon notes how things stand, starts to watch for gaps, and claims node a.
-func (s *scene) cordon() {
+// observe notes how things stand, and starts to watch for gaps.
+func (s *scene) observe() {
 	s.Helper()
-	if s.node != nil {
-		return
-	}
 	pods, err := box.Client.CoreV1().Pods(s.ns).List(s.Context(), metav1.ListOptions{})
 	s.must(err)
 	s.node, s.before = s.readNode(), pods.Items
 	s.monitor, err = box.Monitor(s.Context(), s.ns)
 	s.must(err)
+}
+
+// cordon observes, and claims node a.
+func (s *scene) cordon() {
+	s.Helper()
+	if s.node != nil {
+		return
+	}
+	s.observe()
 	s.must(s.Cordon(s.Context(), s.a, s.node.UID))
 	s.await("the cordon's taint", func() bool {
 		return slices.ContainsFunc(s.readNode().Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnschedulable })
