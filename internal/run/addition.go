@@ -23,6 +23,7 @@ func (b *batch) addNodeFor(ctx context.Context, t *task) error {
 	if err := b.checkPause(t.entry); err != nil {
 		return err
 	}
+	b.awaitCalm(ctx)
 	cloud, err := b.provider.Observe(ctx)
 	if err != nil {
 		return err
@@ -45,6 +46,7 @@ func (b *batch) addNodeFor(ctx context.Context, t *task) error {
 	if err := b.add(ctx, t.Node, addition); err != nil {
 		return fmt.Errorf("add a node to pool %s: %w", pool.Name, err)
 	}
+	b.changedPool = pool.Name
 	for _, other := range b.waiting {
 		if other.NewNode != nil && other.NewNode.Name == wanted.Name {
 			other.NewNode, other.Surged, other.entry.Addition = nil, true, addition.Token

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/node-optimizer/node-optimizer/cluster"
 	"github.com/node-optimizer/node-optimizer/drain"
@@ -28,6 +29,8 @@ type batch struct {
 	order    string
 	outcomes []Outcome
 	failure  error
+	// changedPool is the pool whose size or VMs we changed last, until it has calmed down.
+	changedPool string
 }
 
 // carryOut does the actions of one plan, and adds their outcomes to the result.
@@ -112,6 +115,7 @@ func (b *batch) each(ctx context.Context, step func(*task) error) {
 // next looks again, and then does the first node. If any node no longer holds,
 // it only gives those back, since that changes the proof for the others.
 func (b *batch) next(ctx context.Context) {
+	b.awaitCalm(ctx)
 	snapshot, err := b.Observe(ctx)
 	if err != nil {
 		b.failure = err
@@ -133,6 +137,21 @@ func (b *batch) next(ctx context.Context) {
 		err = b.process(ctx, t, b.order)
 	}
 	b.end(ctx, t, err)
+}
+
+// awaitCalm gives a pool that we have just changed a while to read as stable
+// again, so that our own resize does not trip the gate for the next node.
+func (b *batch) awaitCalm(ctx context.Context) {
+	deadline := time.Now().Add(b.Limits.CallExpiry)
+	// Whatever goes wrong here, the next look finds too.
+	_ = poll(ctx, func() (bool, error) {
+		if b.changedPool == "" || b.provider == nil || time.Now().After(deadline) {
+			return true, nil
+		}
+		cloud, err := b.provider.Observe(ctx)
+		return err != nil || !slices.ContainsFunc(cloud.Pools, func(p cluster.Pool) bool { return p.Name == b.changedPool && p.Busy != "" }), nil
+	})
+	b.changedPool = ""
 }
 
 // recheck proves the waiting tasks anew, and reports whether all of them hold.
@@ -184,6 +203,9 @@ func (b *batch) end(ctx context.Context, t *task, cause error) {
 	outcome, err := b.conclude(ctx, t.entry, cause)
 	if outcome.Status == Done {
 		outcome.Saving = t.Saving
+		if t.entry.Call.VM != nil {
+			b.changedPool = t.Pool
+		}
 	}
 	b.outcomes = append(b.outcomes, outcome)
 	if err != nil {

@@ -63,6 +63,9 @@ func (r *Runner) Do(ctx context.Context, job Job) (*Result, error) {
 		s.moveOwnPod(ctx)
 	}
 	s.result.Finished = time.Now()
+	if s.state != nil {
+		s.result.Paused, s.result.SkipsInARow, s.result.FailuresInARow = s.state.Paused != "", s.state.SkipsInARow, s.state.FailuresInARow
+	}
 	if err = Explain(err); err != nil {
 		s.result.Error = err.Error()
 	}
@@ -107,7 +110,6 @@ func (s *Session) rehearse(ctx context.Context) (snapshot *cluster.Snapshot, err
 	} else if err != nil {
 		return nil, err
 	}
-	s.result.Paused, s.result.SkipsInARow, s.result.FailuresInARow = s.state.Paused != "", s.state.SkipsInARow, s.state.FailuresInARow
 	for _, work := range unfinished(s.state) {
 		s.Warn("%s of %s is under way or unfinished (%s); a real run settles that first", work.Action, work.Node, work.Phase)
 	}
@@ -131,6 +133,7 @@ func (s *Session) perform(ctx context.Context) error {
 	})
 	if rival := (*state.HeldError)(nil); errors.As(err, &rival) && s.job.scheduled {
 		s.result.Skipped = &optimizer.Blocker{Code: "lease-held", Message: err.Error(), Fix: "Nothing, unless that run should not be there."}
+		s.state.SkipsInARow++ // For the result only: the state is the holder's to write.
 		return nil
 	} else if err != nil {
 		return err
@@ -207,9 +210,7 @@ func (s *Session) record(failure error, interrupted bool) error {
 		s.Note("", "paused", reason)
 		pausing = s.Store.SetPaused(s.undoing, reason)
 	}
-	err := errors.Join(pausing, s.save())
-	s.result.Paused, s.result.SkipsInARow, s.result.FailuresInARow = s.state.Paused != "", s.state.SkipsInARow, s.state.FailuresInARow
-	return err
+	return errors.Join(pausing, s.save())
 }
 
 // count keeps the rows. Only a node done ends a row of failures: a run that
