@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/node-optimizer/node-optimizer/internal/scale/probe"
+	"github.com/node-optimizer/node-optimizer/test/sandbox"
 )
 
 const nginxConfig = `
@@ -82,7 +83,7 @@ func TestNginx(t *testing.T) {
 		if err := p.Prepare(); err != nil {
 			t.Fatal(err)
 		}
-		eventually(t, "five connections", func() error {
+		sandbox.Eventually(t, func() error {
 			if reading := must(reader.Read(t.Context(), p, webTarget(1))); reading != 5 {
 				return fmt.Errorf("%s counts %v", p.Endpoint, reading)
 			}

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/node-optimizer/node-optimizer/internal/scale/probe"
+	"github.com/node-optimizer/node-optimizer/test/sandbox"
 )
 
 const (
@@ -117,7 +118,7 @@ func TestPrometheus(t *testing.T) {
 	query := func(text, credentials string) probe.Probe {
 		return &probe.Prometheus{URL: "https://" + loopback(port), Query: text, Credentials: credentials}
 	}
-	eventually(t, "a scrape", func() error {
+	sandbox.Eventually(t, func() error {
 		_, err := reader.Read(t.Context(), query("sum(jobs)", "metrics"), probe.Target{})
 		return err
 	})

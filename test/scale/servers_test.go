@@ -3,10 +3,10 @@ package scale
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"maps"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/cert"
 
 	"github.com/node-optimizer/node-optimizer/test/need"
+	"github.com/node-optimizer/node-optimizer/test/sandbox"
 )
 
 func must[T any](value T, err error) T {
@@ -28,23 +28,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func eventually(t testing.TB, what string, check func() error) {
-	t.Helper()
-	var last error
-	err := wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond, 3*time.Minute, true, func(context.Context) (bool, error) {
-		last = check()
-		return last == nil, nil
-	})
-	if err != nil {
-		t.Fatalf("waiting for %s: %v", what, last)
-	}
-}
-
-func freePort() int {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
-}
+func freePort() int { return int(netip.MustParseAddrPort(must(sandbox.FreeAddresses(1))[0]).Port()) }
 
 func loopback(port int) string { return fmt.Sprint("127.0.0.1:", port) }
 
@@ -68,15 +52,11 @@ func serve(t testing.TB, port int, files map[string]string, program string, args
 	var output bytes.Buffer
 	command := exec.CommandContext(t.Context(), need.Program(t, program), args...)
 	command.Dir, command.Stdout, command.Stderr = writeFiles(t, t.TempDir(), files), &output, &output
-	if err := command.Start(); err != nil {
-		t.Fatal(err)
-	}
-	exited := make(chan struct{})
-	go func() { _ = command.Wait(); close(exited) }()
-	t.Cleanup(func() { <-exited })
-	eventually(t, program, func() error {
+	process := must(sandbox.Spawn(command))
+	t.Cleanup(process.Kill)
+	sandbox.Eventually(t, func() error {
 		select {
-		case <-exited:
+		case <-process.Done():
 			t.Fatalf("%s exited:\n%s", program, &output)
 		default:
 		}

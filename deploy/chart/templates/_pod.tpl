@@ -146,6 +146,8 @@ TIMEOUT: {{ .Values.deadlineMinutes }}m
 {{- if eq .Values.kind "Deployment" }}
 EVERY: {{ .Values.deployment.every | quote }}
 METRICS_ADDRESS: ":{{ .Values.deployment.metricsPort }}"
+{{- else if regexMatch `^\*/\d+( \*){4}$` .Values.cronJob.schedule }}
+RUN_INTERVAL: {{ regexFind `\d+` .Values.cronJob.schedule }}m
 {{- end }}
 {{- with .Values.slack.channel }}
 SLACK_CHANNEL_ID: {{ . | quote }}
@@ -168,9 +170,7 @@ ETCD_KEY: /etc/node-optimizer/etcd/tls.key
 {{- if .Values.reboots.enabled }}
 REBOOTS: true
 {{- end }}
-{{- if .Values.upgrades.enabled }}
-UPGRADES: true
-{{- end }}
+UPGRADES: {{ .Values.upgrades.enabled }}
 {{- if or .Values.reboots.enabled .Values.upgrades.enabled }}
 HOST_NAMESPACE: {{ .Values.host.namespace | quote }}
 HOST_IMAGE: {{ include "node-optimizer.image" . | quote }}

@@ -65,8 +65,12 @@ spec:
               env:
                 - name: NODEOPT_DRY_RUN
                   value: "true"
+                - name: NODEOPT_RUN_INTERVAL
+                  value: "15m"
                 - name: NODEOPT_TIMEOUT
                   value: "50m"
+                - name: NODEOPT_UPGRADES
+                  value: "false"
                 - name: NODEOPT_POD_NAME
                   valueFrom:
                     fieldRef:

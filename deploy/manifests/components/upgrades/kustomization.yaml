@@ -5,8 +5,16 @@ resources:
   - rbac.yaml
   - crd.yaml
 patches:
-  - target: {kind: CronJob, name: node-optimizer}
-    patch: |
-      - op: add
-        path: /spec/jobTemplate/spec/template/spec/containers/0/env/-
-        value: {name: NODEOPT_UPGRADES, value: "true"}
+  - patch: |
+      apiVersion: batch/v1
+      kind: CronJob
+      metadata: {name: node-optimizer, namespace: node-optimizer}
+      spec:
+        jobTemplate:
+          spec:
+            template:
+              spec:
+                containers:
+                  - name: node-optimizer
+                    env:
+                      - {name: NODEOPT_UPGRADES, value: "true"}
