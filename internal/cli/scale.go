@@ -12,8 +12,10 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/node-optimizer/node-optimizer/internal/run"
 	"github.com/node-optimizer/node-optimizer/internal/scale"
 )
 
@@ -116,8 +118,10 @@ func (a *app) scaleBeforeRun(ctx context.Context, reporter *reporter, dryRun boo
 // scalePass makes a pass and publishes it. The error names the Deployments that failed.
 func scalePass(ctx context.Context, scaler *scale.Scaler, reporter *reporter) (*scale.Result, error) {
 	result, err := scaler.Pass(ctx)
-	if result == nil {
-		return nil, err
+	if apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("%w; deploy/manifests/scaler/rbac.yaml lists what scaling needs, and scale.enabled grants it in the chart", err)
+	} else if result == nil {
+		return nil, run.Explain(err)
 	}
 	var failed []string
 	for _, decision := range result.Decisions {

@@ -105,8 +105,8 @@ func TestTheBinaryRunsAsInstalled(t *testing.T) {
 	if outcome := run(pod, "--dry-run=false"); outcome.ExitCode != 1 || !strings.Contains(outcome.Stderr, "patch nodes") {
 		t.Errorf("the default account may act: %+v", outcome)
 	}
-	succeeds(install(strings.Replace(everything, "dryRun: false", "", 1)), true)
 	succeeds(install("dryRun: false\nsettings: {max-nodes: 100%, headroom: 0.25, reasons: [underused, old]}"), false)
+	succeeds(install(strings.Replace(everything, "dryRun: false", "", 1)), true)
 	succeeds(install(everything), false)
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/node-optimizer/node-optimizer/cluster"
@@ -30,40 +31,35 @@ func TestIdleWorkersFreeTheirNodeAndComeBack(t *testing.T) {
 	sandbox.Must(t, cloud.SyncNodes(ctx, box.Client))
 	go cloud.RunNodes(ctx, box.Client)
 	box.Add(t,
-		sandbox.Deployment(namespace, "worker", 2, sandbox.Requests("1500m", "1Gi"), sandbox.NodeSelector("role", "worker")),
+		sandbox.Deployment(namespace, "worker", 2, sandbox.Requests("1500m", "1Gi"), sandbox.NodeSelector("role", "worker"), restricted),
 		configMap(namespace, map[string]string{"worker": redisEntry(queue.Options().Addr, "jobs", "cooldown_period: 0")}))
 	workerNode := must(box.Pods(ctx, namespace, "worker"))[0].Spec.NodeName
 
-	run := func(args ...string) {
+	run := func() {
 		t.Helper()
-		outcome := must(box.Run(ctx, cloud.Env(server.URL), append([]string{
-			"run", "--scale", "--scale-namespace", namespace, "--settle", "0", "--balancer-delay", "0", "--list-prices=false",
-		}, args...)...))
+		outcome := must(box.Run(ctx, cloud.Env(server.URL),
+			"run", "--scale", "--scale-namespace", namespace, "--settle", "0", "--balancer-delay", "0", "--list-prices=false"))
 		if outcome.ExitCode != 0 {
 			t.Fatalf("%+v", outcome)
 		}
 	}
-	var history []int32
-	runAndSettle := func() {
-		t.Helper()
-		// Runs are minutes apart in life. Here the last one would see a pod that is still stopping.
-		run("--reasons", "old")
-		sandbox.Must(t, box.Settle(ctx, namespace))
-		history = append(history, replicas(t, namespace, "worker"))
-	}
 
 	run()
-	if endings := cloud.Endings(); len(endings) > 0 {
-		t.Fatalf("a busy node went: %+v", endings)
-	}
 	must(queue.Del(ctx, "jobs").Result())
+	var history []int32
 	for range 5 {
-		runAndSettle()
+		if endings := cloud.Endings(); len(endings) > 0 {
+			t.Fatalf("a node went while it had a worker: %+v", endings)
+		}
+		run()
+		sandbox.Must(t, box.Settle(ctx, namespace))
+		history = append(history, replicas(t, namespace, "worker"))
 	}
 	if !slices.Equal(history, []int32{1, 1, 1, 1, 0}) {
 		t.Fatalf("with an empty queue the workers went %v", history)
 	}
 
+	// The run that scaled to zero may have planned before the last pod was gone.
 	run()
 	if endings := cloud.Endings(); len(endings) != 1 || endings[0].Cause != fakecloud.Removed || cloud.Size("workers") != 0 {
 		t.Fatalf("the idle node should have been removed: %+v", endings)
@@ -82,5 +78,14 @@ func TestIdleWorkersFreeTheirNodeAndComeBack(t *testing.T) {
 	sandbox.Must(t, box.Settle(ctx, namespace))
 	if pods := must(box.Pods(ctx, namespace, "worker")); len(pods) != 1 || !cluster.PodReady(&pods[0]) {
 		t.Fatalf("one worker should be back: %+v", pods)
+	}
+}
+
+// restricted lets the pods into the chart's namespace.
+func restricted(pod *corev1.PodTemplateSpec) {
+	pod.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{
+		RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false),
+		Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 	}
 }
