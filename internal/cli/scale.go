@@ -123,6 +123,7 @@ func scalePass(ctx context.Context, scaler *scale.Scaler, reporter *reporter) (*
 	} else if result == nil {
 		return nil, run.Explain(err)
 	}
+	reporter.publishScaling(ctx, result)
 	var failed []string
 	for _, decision := range result.Decisions {
 		if decision.Action == scale.Failed {
