@@ -123,7 +123,9 @@ func scalePass(ctx context.Context, scaler *scale.Scaler, reporter *reporter) (*
 	} else if result == nil {
 		return nil, run.Explain(err)
 	}
-	reporter.publishScaling(ctx, result)
+	if !result.DryRun {
+		reporter.publishScaling(ctx, result)
+	}
 	var failed []string
 	for _, decision := range result.Decisions {
 		if decision.Action == scale.Failed {

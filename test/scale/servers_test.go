@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -90,5 +91,5 @@ func startRedis(t testing.TB, files map[string]string, settings ...string) *redi
 
 func push(t testing.TB, client *redis.Client, key string, count int) {
 	t.Helper()
-	must(client.RPush(t.Context(), key, make([]any, count)...).Result())
+	must(client.RPush(t.Context(), key, slices.Repeat([]string{"job"}, count)).Result())
 }
