@@ -159,7 +159,7 @@ func (c *Caller) attempt(parent context.Context, permission string, do Func) err
 	// An endpoint that drops packets should not take the whole timeout to report.
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	connecting := time.AfterFunc(timeout, func() { giveUp(errNoConnection) })
+	connecting := time.AfterFunc(connectTimeout, func() { giveUp(errNoConnection) })
 	connecting.Stop()
 	defer connecting.Stop()
 	err := do(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
