@@ -147,9 +147,7 @@ func (r *rollout) pick(ctx context.Context, candidates []string) *optimizer.Plan
 		if r.job.scheduled {
 			return r.choose(candidates)
 		}
-		plan := optimizer.ForNamed(r.snapshot, r.Policy, r.now(r.snapshot), cluster.Upgrade, candidates)
-		plan.Actions = plan.Actions[:min(1, len(plan.Actions))]
-		return plan
+		return r.firstOf(candidates)
 	})
 	for i := range plan.Actions {
 		plan.Actions[i].Detail = fmt.Sprintf("NodeUpgrade %s takes it to %s", r.Name, r.Spec.Version)
@@ -157,6 +155,19 @@ func (r *rollout) pick(ctx context.Context, candidates []string) *optimizer.Plan
 	plan.Kept = slices.DeleteFunc(plan.Kept, func(kept optimizer.Kept) bool {
 		return !slices.Contains(candidates, kept.Node) || len(kept.Blockers) == 1 && kept.Blockers[0].Code == "cap-reached"
 	})
+	return plan
+}
+
+// firstOf proves the candidates, as named nodes, only until one may go.
+func (r *rollout) firstOf(candidates []string) (plan *optimizer.Plan) {
+	var kept []optimizer.Kept
+	for _, name := range candidates {
+		plan = optimizer.ForNamed(r.snapshot, r.Policy, r.now(r.snapshot), cluster.Upgrade, []string{name})
+		if kept = append(kept, plan.Kept...); len(plan.Actions) > 0 {
+			break
+		}
+	}
+	plan.Kept = append(plan.Kept[:0], kept...)
 	return plan
 }
 
