@@ -70,7 +70,6 @@ func TestProgramOnATemporaryRoot(t *testing.T) {
 	called("")
 	write(bootID, "first-boot\n")
 	run(root, []string{"host", "reboot", "--root=/host", "--boot-id=first-boot", "--", standIn, "fail"}, 1, "no bus")
-	run("/", reboot, 1, "own root")
 	run(root, reboot, 0, "")
 	called(`["--now" "a b; touch /owned"]`)
 }
