@@ -2,6 +2,8 @@ package hooks
 
 import (
 	"errors"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -38,7 +40,6 @@ func TestControlPlanes(t *testing.T) {
 	expect(t, 0, "run --settle 0 --shrink-fixed-pools --node cp1 -o json"+etcd, `"control-plane"`)
 
 	// The worker goes first, and the leader hands over.
-	sandbox.Must(t, e.Lead(ctx, "cp2"))
 	sandbox.Must(t, e.Lead(ctx, "cp1"))
 	sandbox.Must(t, os.Truncate(filepath.Join(e.dir, "cp1.log"), 0))
 	hook := startRecorder(t)
@@ -90,6 +91,7 @@ func withoutDeletes(t *testing.T) (kubeconfig string, reached <-chan struct{}) {
 	server, err := url.Parse(account.Config.Host)
 	sandbox.Must(t, err)
 	proxy, deleting := httputil.NewSingleHostReverseProxy(server), make(chan struct{}, 1)
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	proxy.Transport, err = rest.TransportFor(account.Config)
 	sandbox.Must(t, err)
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

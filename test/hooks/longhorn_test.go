@@ -1,10 +1,17 @@
 package hooks
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/node-optimizer/node-optimizer/cluster"
+	"github.com/node-optimizer/node-optimizer/drain"
+	"github.com/node-optimizer/node-optimizer/internal/hooks/longhorn"
 	"github.com/node-optimizer/node-optimizer/test/hooks/scene"
 	"github.com/node-optimizer/node-optimizer/test/host"
 	"github.com/node-optimizer/node-optimizer/test/sandbox"
@@ -67,4 +74,27 @@ func TestRebootMovesNoData(t *testing.T) {
 	l.Stall(false)
 	expect(t, 0, "reboot n1 n2 "+host.ImageFlag)
 	sandbox.Must(t, errors.Join(hosts.Did(ctx, "reboot n1", "reboot n2"), l.Holds(ctx, data, "n1", "n2"), l.Has(ctx, "n1", "n2", "n3")))
+}
+
+func TestRecreatedNodeTakesReplicasAgain(t *testing.T) {
+	ctx, l := t.Context(), storage(t)
+	account, err := box.Account()
+	sandbox.Must(t, err)
+	node, err := box.Client.CoreV1().Nodes().Get(ctx, "n1", metav1.GetOptions{})
+	sandbox.Must(t, err)
+	hook, target := longhorn.New(account.Client), drain.Target{Node: node, Operation: cluster.Replace}
+	pass := func(step func(context.Context, drain.Target) (drain.Verdict, error)) (verdict drain.Verdict) {
+		sandbox.Eventually(t, func() (err error) {
+			if verdict, err = step(ctx, target); err == nil && verdict.Answer != drain.Go {
+				err = fmt.Errorf("%+v", verdict)
+			}
+			return err
+		})
+		return verdict
+	}
+	target.Memo = pass(hook.MayDrain).Memo
+	pass(hook.Before)
+	sandbox.Must(t, l.Has(ctx, "n1 (closed)", "n2", "n3"))
+	pass(hook.After)
+	sandbox.Must(t, l.Has(ctx, "n1", "n2", "n3"))
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/node-optimizer/node-optimizer/cluster"
 	"github.com/node-optimizer/node-optimizer/drain"
 	"github.com/node-optimizer/node-optimizer/internal/hooks"
 )
@@ -132,12 +133,12 @@ func (h *Hook) After(ctx context.Context, target drain.Target) (drain.Verdict, e
 	}
 	current, err := h.client.CoreV1().Nodes().Get(ctx, n.Name, metav1.GetOptions{})
 	switch {
-	case err == nil && current.UID == target.Node.UID:
+	case err == nil && current.UID == target.Node.UID && target.Operation == cluster.Remove:
 		return hooks.Wait("the Node still exists"), nil
-	case err == nil && n.up():
-		// A new VM took the name, and with it the Longhorn node that we closed.
+	case err == nil:
+		// A new VM took the name, on GKE even the Node, and with it the Longhorn node that we closed.
 		return h.schedule(ctx, n, before.Was)
-	case err != nil && !apierrors.IsNotFound(err):
+	case !apierrors.IsNotFound(err):
 		return drain.Verdict{}, err
 	case len(s.held[n.Name]) > 0:
 		// Longhorn refuses while it keeps a dead node's failed replicas, which are not ours to delete.
