@@ -56,13 +56,17 @@ func (s *Sandbox) start(ctx context.Context) (err error) {
 	defer fail(nil)
 
 	s.launch(fail, s.Programs.Etcd, "--data-dir=data", "--unsafe-no-fsync", "--log-level=warn",
-		"--heartbeat-interval=100", "--election-timeout=500",
+		"--heartbeat-interval=100", "--election-timeout=500", "--backend-batch-interval=2s",
 		"--listen-peer-urls="+peer, "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd)
 	// An API server that finds no etcd backs off for seconds.
 	if err := Until(ctx, func() error { return dial(addresses[0]) }); err != nil {
 		return err
 	}
-	s.launch(fail, s.Programs.APIServer, append(apiServerArgs(etcd, server), s.options.APIServerArgs...)...)
+	args := apiServerArgs(etcd, server)
+	if s.options.Frugal {
+		args = append(args, "--watch-cache=false", "--event-ttl=2m")
+	}
+	s.launch(fail, s.Programs.APIServer, append(args, s.options.APIServerArgs...)...)
 	if err := Until(ctx, func() error { return s.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() }); err != nil {
 		return err
 	}
@@ -113,6 +117,9 @@ func (s *Sandbox) launch(fail context.CancelCauseFunc, program string, args ...s
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.Dir, log, log
 	cmd.Env = []string{"HOME=" + s.Dir, "GOGC=300"}
+	if s.options.Frugal {
+		cmd.Env = append(cmd.Env, "GOMAXPROCS=1")
+	}
 	process, err := Spawn(cmd)
 	if err != nil {
 		fail(err)

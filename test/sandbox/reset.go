@@ -52,7 +52,7 @@ func (s *Sandbox) Reset(ctx context.Context, more ...schema.GroupVersionResource
 		}
 		return nil
 	})
-	if err != nil {
+	if err != nil || s.options.Frugal {
 		return err
 	}
 	_, err = sweep(ctx, client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "events"}))

@@ -22,6 +22,9 @@ const Patience = 3 * time.Minute
 type Options struct {
 	// Bare leaves out the controller manager and KWOK.
 	Bare bool
+	// Frugal suits a tiny cluster that is reset all the time. It saves CPU by giving each
+	// program one core and the API server no watch cache, and Reset leaves Events to expire.
+	Frugal bool
 	// Controllers are run besides the usual ones, such as "namespace-controller".
 	Controllers []string
 	// APIServerArgs and SchedulerArgs are added to those programs' flags.
