@@ -35,6 +35,7 @@ func (m *move) evict() error {
 			return refusal, nil
 		}
 		wait, err := m.tryEviction(pod, status)
+		m.looked = time.Time{}
 		refusal = wait.OrUntil(time.Now().Add(pause()))
 		return refusal, err
 	}
@@ -129,6 +130,30 @@ func (m *move) budget() (*budget, error) {
 	return &covering[0], nil
 }
 
+// Evictions go out one by one, in the plan's order. So that the reads before them
+// do not add up as well, a move makes its own this many places early.
+const (
+	lookAhead = 4
+	lookLasts = time.Second
+)
+
+// confirm reports whether fresh reads show another Ready pod, where the eviction relies on one.
+func (m *move) confirm(status workload.Status) (bool, error) {
+	others := status.Others(m.UID)
+	if len(others) == 0 || m.Gap && !m.surges() {
+		return true, nil
+	}
+	if time.Since(m.looked) < lookLasts && m.wanted == status.Wanted &&
+		slices.ContainsFunc(others, func(other workload.Member) bool { return other.UID == m.witness }) {
+		return true, nil
+	}
+	confirmed, err := m.workload.Confirm(m.drain.scope, status.Wanted, others[0])
+	if confirmed {
+		m.witness, m.wanted, m.looked = others[0].UID, status.Wanted, time.Now()
+	}
+	return confirmed, err
+}
+
 // tryEviction checks afresh what spare relied on, since a watch may lag, and evicts.
 func (m *move) tryEviction(pod *corev1.Pod, status workload.Status) (live.Wait, error) {
 	ctx, ready := m.drain.scope, cluster.PodReady(pod)
@@ -150,8 +175,8 @@ func (m *move) tryEviction(pod *corev1.Pod, status workload.Status) (live.Wait, 
 		}
 		pod = fresh
 	}
-	if others := status.Others(m.UID); ready && len(others) > 0 && (m.surges() || !m.Gap) {
-		if confirmed, err := m.workload.Confirm(ctx, status.Wanted, others[0]); !confirmed {
+	if ready {
+		if confirmed, err := m.confirm(status); !confirmed {
 			return lagging, err
 		}
 	}

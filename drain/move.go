@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/node-optimizer/node-optimizer/cluster"
 	"github.com/node-optimizer/node-optimizer/drain/internal/balancer"
@@ -39,6 +40,10 @@ type move struct {
 	leftAt time.Time
 	// sick is true if the pod was not Ready when it was evicted.
 	sick bool
+	// witness is the pod that was last found Ready, at looked, when the workload wanted that many.
+	witness types.UID
+	wanted  int
+	looked  time.Time
 	// goneAt is when the old pod was first seen to be gone.
 	goneAt atomic.Pointer[time.Time]
 }
@@ -98,7 +103,10 @@ func (m *move) surges() bool { return m.Method == cluster.Surge }
 // workload lets the next one pass, unless room is tight.
 func (m *move) awaitTurn() error {
 	ctx := m.drain.scope
-	for _, other := range m.earlier {
+	for i, other := range m.earlier {
+		if i == len(m.earlier)-lookAhead && !m.surges() {
+			_, _ = m.confirm(m.workload.Status()) // repeated in its turn if it fails
+		}
 		awaited := other.yielded
 		if m.Tight {
 			awaited = other.placed

@@ -37,7 +37,9 @@ func TestWhatCanBeKnownBeforehandIsABlocker(t *testing.T) {
 		}},
 		{"gap", "StatefulSet", func(s *scene) { s.add(sandbox.StatefulSet(s.ns, "web", 1, s.here(sandbox.On(s.a))...)) }},
 		{"returns-to-node", "cordon", func(s *scene) {
-			s.add(s.single(func(pod *corev1.PodTemplateSpec) { pod.Spec.NodeName = s.a }))
+			s.add(s.single(func(pod *corev1.PodTemplateSpec) {
+				pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+			}))
 		}},
 	} {
 		t.Run(c.says, func(t *testing.T) {
