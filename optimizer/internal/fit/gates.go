@@ -26,6 +26,18 @@ func (g *gate) verdict(n nodeID) reason {
 	return admitted
 }
 
+// sift keeps the nodes that pass, in place.
+func (g *gate) sift(nodes []nodeID) []nodeID {
+	count := 0
+	for _, n := range nodes {
+		nodes[count] = n
+		if g.verdict(n) == admitted {
+			count++
+		}
+	}
+	return nodes[:count]
+}
+
 // raiseGates counts for each rule of the pod. The gates hold until the next call.
 func (s *state) raiseGates(id podID) []gate {
 	p := &s.pods[id]

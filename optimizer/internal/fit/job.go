@@ -26,6 +26,8 @@ type drain struct {
 	// pool, and so needs no headroom.
 	spared nodeID
 	movers []mover
+	// moves are those of the last expected trial.
+	moves []Move
 }
 
 type mover struct {

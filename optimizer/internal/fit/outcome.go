@@ -4,19 +4,14 @@ import "slices"
 
 func (s *packer) outcome(jobs []*job) *Outcome {
 	out := &Outcome{Refused: map[*Candidate]Refusal{}}
-	moves := map[*drain][]Move{}
-	t := s.expect(s.plan, func(d *drain, index int, q *query, to nodeID) {
-		move := Move{Pod: q.pod.Pod, To: s.nodes[to].Name, Surge: d.movers[index].surge, Tight: q.tight(d.movers[index+1:])}
-		moves[d] = append(moves[d], move)
-	})
+	t := s.expect(s.plan)
 	for _, j := range s.plan {
 		for i := range j.drains {
 			d := &j.drains[i]
-			out.Drains = append(out.Drains, Drain{Evacuation: *d.Evacuation, Candidate: j.Candidate, Moves: moves[d]})
+			out.Drains = append(out.Drains, Drain{Evacuation: *d.Evacuation, Candidate: j.Candidate, Moves: d.moves})
 		}
 	}
 	out.After = s.usage()
-	t.by.sample = quickSample
 	for _, j := range jobs {
 		if s.clashes(j) {
 			continue
@@ -41,11 +36,11 @@ func (s *packer) whyNot(t *trial, j *job) *Refusal {
 	}
 	// The search ended before it could prove this job.
 	var r refusal
-	for _, other := range slices.Concat([]*job{j}, s.plan) {
-		if movers := other.drains[0].movers; len(movers) > 0 {
-			s.explain(&r, movers[0], t.by)
-			break
-		}
+	if at := slices.IndexFunc(s.plan, func(other *job) bool { return len(other.drains[0].movers) > 0 }); j.moves == 0 && at >= 0 {
+		j = s.plan[at]
+	}
+	if movers := j.drains[0].movers; len(movers) > 0 {
+		s.explain(&r, movers[0], t.by)
 	}
 	return &r.Refusal
 }

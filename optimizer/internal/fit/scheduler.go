@@ -102,6 +102,7 @@ type rigor struct {
 }
 
 const (
+	leastSample       = 100
 	workPerProof      = 4_000_000
 	fewestTrials      = 4
 	mostTrials        = 256
@@ -112,7 +113,7 @@ const (
 
 func rigorFor(moves, nodes int) rigor {
 	// This is the scheduler's default for percentageOfNodesToScore.
-	sample := max(100, nodes*max(5, 50-nodes/125)/100)
+	sample := max(leastSample, nodes*max(5, 50-nodes/125)/100)
 	trials := min(mostTrials, max(fewestTrials, workPerProof/max(1, moves*(min(nodes, sample)+searchOverhead))))
 	if moves == 0 {
 		return rigor{trials: 1, sample: sample, small: true}
@@ -125,6 +126,10 @@ func (r rigor) scheduler(trial int) *scheduler {
 	s := &scheduler{weights: balanceAfter, spreads: true, sample: r.sample, strict: r.large}
 	if r.large {
 		s.margin = spareSlots
+		// The least sample makes a trial cheaper and no kinder, so one trial with the full sample will do.
+		if trial != 1 {
+			s.sample = leastSample
+		}
 	} else if !r.small {
 		s.margin = spareSlots / 2
 	}
@@ -148,4 +153,12 @@ func (r rigor) scheduler(trial int) *scheduler {
 		}
 	}
 	return s
+}
+
+// beWary makes a guess about a large plan ask for more than its trials will,
+// so that they seldom have to be repeated.
+func (s *scheduler) beWary(r rigor) {
+	if r.large {
+		s.margin, s.strict = 2*spareSlots, true
+	}
 }

@@ -16,8 +16,6 @@ type query struct {
 	// cpu and memory are the least that must be free. A pod that asks for none
 	// fits even a node that is overcommitted.
 	cpu, memory int64
-	// intricate is true if more than CPU, memory and the node filter matter.
-	intricate bool
 }
 
 func (s *state) ask(id podID) query {
@@ -26,7 +24,6 @@ func (s *state) ask(id podID) query {
 	s.prepareStorage(p.storage)
 	q := query{state: s, id: id, pod: p, asks: p.class.asks, verdicts: p.class.filter.verdicts, gates: s.raiseGates(id)}
 	q.cpu, q.memory = leastFree(q.asks.MilliCPU), leastFree(q.asks.Memory)
-	q.intricate = len(q.gates) > 0 || len(q.asks.extra) > 0 || p.storage != nil
 	return q
 }
 
@@ -43,17 +40,18 @@ func (q *query) verdict(n nodeID) reason {
 	if r := &q.rooms[n]; r.cpu < q.cpu || r.memory < q.memory || r.pods < 1 {
 		found = first(found, noRoom)
 	}
-	if q.intricate {
-		found = first(found, q.intricateVerdict(n))
+	for i := range q.gates {
+		found = first(found, q.gates[i].verdict(n))
+	}
+	if len(q.asks.extra) > 0 || q.pod.storage != nil {
+		found = first(found, q.extraVerdict(n))
 	}
 	return found
 }
 
-func (q *query) intricateVerdict(n nodeID) reason {
+// extraVerdict is by the extra resources and the volumes.
+func (q *query) extraVerdict(n nodeID) reason {
 	found := admitted
-	for i := range q.gates {
-		found = first(found, q.gates[i].verdict(n))
-	}
 	for _, a := range q.asks.extra {
 		if q.extra[a.resource][n] < a.value {
 			found = first(found, noRoom)
@@ -118,10 +116,6 @@ func (q *query) choose(by *scheduler, spared nodeID) choice {
 func (q *query) sample(by *scheduler, spared nodeID) []nodeID {
 	const shortestStretch = 16
 	guarded := by.keepsHeadroom && slices.ContainsFunc(q.poolRooms, func(p poolRoom) bool { return p.lacks(q.asks.Load) })
-	fails := func(n nodeID) bool {
-		return q.intricate && q.intricateVerdict(n) != admitted || !by.strays && !q.rooms[n].destination ||
-			guarded && n != spared && q.poolRooms[q.nodes[n].pool].lacks(q.asks.Load)
-	}
 	count, unseen := 0, len(q.open)
 	// With strays, the first nodes to pass might all be ones that do not count.
 	for unseen > 0 && (count < by.sample || by.strays && q.uncounted > 0) {
@@ -130,9 +124,7 @@ func (q *query) sample(by *scheduler, spared nodeID) []nodeID {
 		}
 		length := min(unseen, len(q.open)-q.cursor, max(shortestStretch, by.sample-count))
 		stretch := q.sift(q.open[q.cursor:q.cursor+length], q.passed[count:])
-		if q.intricate || guarded || q.uncounted > 0 {
-			stretch = slices.DeleteFunc(stretch, fails)
-		}
+		stretch = q.narrow(stretch, by, guarded, spared)
 		count, unseen, q.cursor = count+len(stretch), unseen-length, q.cursor+length
 	}
 	q.work += len(q.open) - unseen + searchOverhead
@@ -151,6 +143,20 @@ func (q *query) sift(nodes, into []nodeID) []nodeID {
 		count += 1 + int(((r.cpu-cpu)|(r.memory-memory)|int64(r.pods-1)|-int64(verdicts[n]))>>63)
 	}
 	return into[:count]
+}
+
+// narrow applies the checks that most pods and clusters do without.
+func (q *query) narrow(nodes []nodeID, by *scheduler, guarded bool, spared nodeID) []nodeID {
+	for i := range q.gates {
+		nodes = q.gates[i].sift(nodes)
+	}
+	if len(q.asks.extra) == 0 && q.pod.storage == nil && !guarded && q.uncounted == 0 {
+		return nodes
+	}
+	return slices.DeleteFunc(nodes, func(n nodeID) bool {
+		return q.extraVerdict(n) != admitted || !by.strays && !q.rooms[n].destination ||
+			guarded && n != spared && q.poolRooms[q.nodes[n].pool].lacks(q.asks.Load)
+	})
 }
 
 // searchOverhead is the work of a search and a move, beyond looking at nodes.

@@ -25,6 +25,13 @@ type packer struct {
 	plan []*job
 	// busy is by node, and true for those of a job that is taken.
 	busy []bool
+	// played is set while the state can be rewound to the end of an expected trial.
+	played *played
+}
+
+type played struct {
+	plan []*job
+	mark int
 }
 
 // Select takes what it can of each class in turn. All the nodes taken are
@@ -105,13 +112,10 @@ func (s *packer) grow(plan, jobs []*job) (batch []*job) {
 			continue
 		}
 		if t == nil {
-			t = s.expect(plan, nil)
-			t.by.sample = quickSample
+			t = s.expect(plan)
 		}
 		rigor := rigorFor(moves+j.moves, len(s.nodes))
-		if rigor.large {
-			t.by.margin, t.by.strict = 2*spareSlots, true
-		}
+		t.by.beWary(rigor)
 		if s.tryOut(t, j, rigor) {
 			s.setTaken(j, true)
 			batch, moves = append(batch, j), moves+j.moves
@@ -169,6 +173,7 @@ func (s *packer) settle(batch []*job, planned func() []*job, inOrder bool) {
 
 // prove runs the trials, up to the first that fails.
 func (s *packer) prove(plan []*job, r rigor, persist bool) []*failure {
+	s.played = nil
 	for number := range r.trials {
 		t := trial{state: s.state, by: r.scheduler(number), explains: true}
 		failures := t.run(plan, persist)
@@ -185,11 +190,23 @@ func (s *packer) prove(plan []*job, r rigor, persist bool) []*failure {
 	return nil
 }
 
-// expect plays a plan that holds, as it is expected to go.
-func (s *packer) expect(plan []*job, observe func(*drain, int, *query, nodeID)) *trial {
-	t := &trial{state: s.state, by: rigorFor(movesOf(plan), len(s.nodes)).scheduler(0), observe: observe}
-	t.run(plan, false)
-	t.observe = nil
+// expect plays a plan that holds as it is expected to go, and notes its moves.
+// It gives a trial for quick guesses at what else would fit.
+func (s *packer) expect(plan []*job) *trial {
+	r := rigorFor(movesOf(plan), len(s.nodes))
+	t := &trial{state: s.state, by: r.scheduler(0)}
+	if s.played != nil && slices.Equal(s.played.plan, plan) {
+		s.rewind(s.played.mark)
+	} else {
+		t.observe = func(d *drain, index int, q query, to nodeID) {
+			move := Move{Pod: q.pod.Pod, To: s.nodes[to].Name, Surge: d.movers[index].surge, Tight: q.tight(d.movers[index+1:])}
+			d.moves = append(d.moves[:index], move)
+		}
+		t.run(plan, false)
+		t.observe, s.played = nil, &played{plan, s.mark()}
+	}
+	t.by.sample = quickSample
+	t.by.beWary(r)
 	return t
 }
 

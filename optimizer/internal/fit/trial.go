@@ -20,7 +20,7 @@ type trial struct {
 	// explains makes a drain go on past a failure, to name every pod at fault.
 	explains bool
 	// observe, if set, sees each move just before it is made.
-	observe func(d *drain, index int, q *query, to nodeID)
+	observe func(d *drain, index int, q query, to nodeID)
 }
 
 // run plays a whole plan from the snapshot on. After a failure it stops, or
@@ -124,7 +124,7 @@ func (t *trial) place(d *drain, index int, m mover) bool {
 		return false
 	}
 	if t.observe != nil {
-		t.observe(d, index, &q, found.node)
+		t.observe(d, index, q, found.node)
 	}
 	t.move(m.id, found.node)
 	return true
