@@ -108,6 +108,7 @@ func (a *app) rootCommand() *cobra.Command {
 		for _, cmd := range commands {
 			cmd.GroupID = title
 			declare(cmd, &a.kube, &a.logging)
+			cmd.SetUsageFunc(usageByTopic)
 			root.AddCommand(cmd)
 		}
 	}

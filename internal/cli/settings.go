@@ -33,7 +33,11 @@ const (
 	tagAnnotation = "setting"
 )
 
-var wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
+var (
+	wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
+	// zeroUnits turns 720h0m0s into 720h.
+	zeroUnits = regexp.MustCompile(`([hm])(0m)?0s$`)
+)
 
 // declare gives a command the flags of each pointer to a settings struct.
 func declare(cmd *cobra.Command, groups ...any) {
@@ -43,7 +47,9 @@ func declare(cmd *cobra.Command, groups ...any) {
 				continue
 			}
 			name := cmp.Or(field.Tag.Get("flag"), strings.ToLower(wordStart.ReplaceAllString(field.Name, "$1$3-$2$4")))
-			cmd.Flags().AddFlag(newFlag(name, field.Tag, value.Addr().Interface()))
+			flag := newFlag(name, field.Tag, value.Addr().Interface())
+			flag.Annotations[topicAnnotation] = []string{topicOf(group)}
+			cmd.Flags().AddFlag(flag)
 			if words := field.Tag.Get("oneof"); words != "" {
 				complete := cobra.FixedCompletions(strings.Split(words, "|"), cobra.ShellCompDirectiveNoFileComp)
 				cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, complete))
@@ -89,6 +95,8 @@ func newFlag(name string, tag reflect.StructTag, target any) *pflag.Flag {
 		flag.DefValue = preset
 	} else if flag.DefValue == "0s" || flag.DefValue == "[]" {
 		flag.DefValue = "" // Keeps an empty default out of the help.
+	} else if flag.Value.Type() == "duration" {
+		flag.DefValue = zeroUnits.ReplaceAllString(flag.DefValue, "$1")
 	}
 	return flag
 }

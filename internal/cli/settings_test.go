@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -128,29 +127,36 @@ func TestSettingsPage(t *testing.T) {
 	}
 }
 
-// settingsPage has one table for each set of commands that share settings.
+// settingsPage has one table for each topic, and then one for each command's own settings.
 func settingsPage(root *cobra.Command) string {
-	commandsOf := map[string][]string{}
-	for _, cmd := range root.Commands() {
-		cmd.Flags().VisitAll(func(f *pflag.Flag) {
-			if _, isSetting := settingTag(f); isSetting && !cmd.Hidden && !f.Hidden {
-				commandsOf[settingRow(f)] = append(commandsOf[settingRow(f)], "`"+cmd.Name()+"`")
-			}
-		})
-	}
-	tables := map[string][]string{}
-	for _, row := range slices.Sorted(maps.Keys(commandsOf)) {
-		title := strings.Join(commandsOf[row], ", ")
-		tables[title] = append(tables[title], row)
-	}
 	page := "# Settings\n\n<!-- Written by \"make docs\". -->\n\n" +
 		"Every setting is a flag and a variable: `--max-nodes` is `NODEOPT_MAX_NODES`. A flag wins over its variable, " +
 		"and an empty variable counts as unset. Lists take commas. A list marked *repeat* takes the flag once for each item, " +
 		"or `;` between items in its variable. Give secrets as variables, since others can read a command line.\n"
-	titles := slices.Sorted(maps.Keys(tables))
-	slices.SortStableFunc(titles, func(a, b string) int { return len(tables[b]) - len(tables[a]) })
-	for _, title := range titles {
-		page += "\n## For " + title + "\n\n| Flag | Default | Meaning |\n|---|---|---|\n" + strings.Join(tables[title], "")
+	table := func(flags *pflag.FlagSet) string {
+		rows := "| Flag | Default | Meaning |\n|---|---|---|\n"
+		flags.VisitAll(func(f *pflag.Flag) {
+			if !f.Hidden {
+				rows += settingRow(f)
+			}
+		})
+		return rows
+	}
+	commands := slices.DeleteFunc(slices.Clone(root.Commands()), func(cmd *cobra.Command) bool { return cmd.Hidden })
+	for _, topic := range topics[1:] {
+		var names []string
+		var flags *pflag.FlagSet
+		for _, cmd := range commands {
+			if own := flagsOn(cmd, topic); own.HasFlags() {
+				names, flags = append(names, "`"+cmd.Name()+"`"), own
+			}
+		}
+		page += "\n## " + topic + "\n\nFor " + strings.Join(names, ", ") + ".\n\n" + table(flags)
+	}
+	for _, cmd := range commands {
+		if own := flagsOn(cmd, ""); own.HasFlags() {
+			page += "\n## `" + cmd.Name() + "`\n\n" + table(own)
+		}
 	}
 	return page
 }

@@ -27,6 +27,9 @@ func (s *Session) note(step Step) {
 
 // drained follows a drain's progress.
 func (s *Session) drained(event drain.Event) {
+	if event.Message == "" && event.To != "" {
+		event.Message = "to " + event.To
+	}
 	s.note(Step{Node: event.Node, Pod: event.Pod, Step: event.Step, Message: event.Message})
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
