@@ -57,7 +57,7 @@ func ReadFile(path string) (prices []cluster.Price, warnings []string, err error
 }
 
 func readTable(path string) (*table, error) {
-	file, err := os.Open(path) //nolint:gosec // The user names the file.
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, errors.Unwrap(err)
 	}

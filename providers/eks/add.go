@@ -68,7 +68,7 @@ func (p *provider) lookToGrow(ctx context.Context, addition providers.Addition) 
 
 func (p *provider) resize(name string, size int) call.Func {
 	return send(p.scaling.SetDesiredCapacity, &autoscaling.SetDesiredCapacityInput{
-		AutoScalingGroupName: &name, DesiredCapacity: aws.Int32(int32(size)), //nolint:gosec // The size was an int32.
+		AutoScalingGroupName: &name, DesiredCapacity: aws.Int32(int32(size)),
 	})
 }
 
