@@ -155,6 +155,8 @@ func (s *summary) spare() worth {
 // blame names a culprit and how many nodes it holds.
 func (c *cause) blame() string {
 	switch {
+	case c.Object != "" && c.freed.nodes > 0 && c.freed.nodes < c.pinned.nodes:
+		return fmt.Sprintf("%s pins %s, %s by itself", c.Object, counted(c.pinned.nodes, "node"), number(c.freed.nodes))
 	case c.Object != "":
 		return c.Object + " pins " + counted(c.pinned.nodes, "node")
 	case c.pinned.nodes > 1:

@@ -38,8 +38,12 @@ func (p *Progress) Step(step run.Step) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	step.Message = strings.TrimPrefix(step.Message, step.Step+" ")
+	mark, word := markOf(step.Step), step.Step
+	if mark.ink != faint && step.Pod == "" && step.Message != "" {
+		word += ":" // What follows an outcome is a sentence of its own.
+	}
 	if !p.style.Color {
-		fmt.Fprintln(p.out, p.style.paint(plain.of(joined("  ", step.Time.UTC().Format(time.RFC3339), step.Node, step.Pod, joined(" ", step.Step, step.Message)))))
+		fmt.Fprintln(p.out, p.style.paint(plain.of(joined("  ", step.Time.UTC().Format(time.RFC3339), step.Node, step.Pod, joined(" ", word, step.Message)))))
 		return
 	}
 	if p.ticker == nil {
@@ -55,7 +59,7 @@ func (p *Progress) Step(step run.Step) {
 		p.moving = append(p.moving, step)
 		return
 	}
-	mark, t := markOf(step.Step), &text{Style: p.style}
+	t := &text{Style: p.style}
 	lead := mark.ink.f("%s %s ", clock(step.Time.Sub(p.started)), mark.text)
 	subject := bold.of(step.Node)
 	if step.Pod != "" {
@@ -64,7 +68,7 @@ func (p *Progress) Step(step run.Step) {
 	if subject.text != "" {
 		subject.text += " "
 	}
-	t.wrap(lead, subject, plain.of(step.Step+" "), faint.of(step.Message))
+	t.wrap(lead, subject, plain.of(word+" "), faint.of(step.Message))
 	fmt.Fprint(p.out, eraseLine, t.out.String())
 }
 

@@ -6,6 +6,8 @@ import (
 
 	"github.com/slack-go/slack"
 
+	"github.com/node-optimizer/node-optimizer/cluster"
+	"github.com/node-optimizer/node-optimizer/internal/run"
 	"github.com/node-optimizer/node-optimizer/internal/scale"
 )
 
@@ -94,7 +96,11 @@ func runMessage(a *achieved) *message {
 	var lines []string
 	outcomes, more := first(troubleFirst(a.all), maxSlackNodes, false)
 	for _, outcome := range outcomes {
-		lines = append(lines, joined(" ", markOf(string(outcome.Status)).text, link(vmLink(s.node(outcome.Node).ProviderID), outcome.Node),
+		console := vmLink(s.node(outcome.Node).ProviderID)
+		if outcome.Status == run.Done && outcome.Action == cluster.Remove {
+			console = "" // The VM has no page any more.
+		}
+		lines = append(lines, joined(" ", markOf(string(outcome.Status)).text, link(console, outcome.Node),
 			quote(joined(": ", fmt.Sprintf("%s %s", outcome.Action, outcome.Status), outcome.Message)), quote(gains(outcome))))
 	}
 	m.list("*Nodes*", lines, more)

@@ -27,11 +27,11 @@ func (t *text) pools(s *summary) {
 		longest = max(longest, columns(n.Name))
 	}
 	room := t.Width - len("  ") - len("  ") - 2*figureWidth - noteWidth
-	b := bars{text: t, barWidth: min(max((room-longest)/2, 8), 20)}
+	b := bars{text: t, barWidth: min(max((room-longest)/2, room*2/7), 20)}
 	b.nameWidth = min(longest, room-2*b.barWidth)
 
 	t.line()
-	t.line(margin(b.nameWidth+4), faint.of(pad("requested now", b.barWidth+figureWidth)+"after"))
+	t.line(margin(b.nameWidth+4), faint.of(pad("requested now ", b.barWidth+figureWidth)+"after"))
 	pools, more := first(s.pools, maxPools, t.Full)
 	hidden := more > 0
 	for _, p := range pools {

@@ -15,6 +15,7 @@ import (
 
 var (
 	errNoKind    = errors.New("an object lacks its kind or apiVersion, so the file is cut off or does not hold Kubernetes objects")
+	errOpenList  = fmt.Errorf(`%w: its items are not followed by "kind: List"; save it again`, errCutOff)
 	errNotObject = errors.New("the file holds something other than Kubernetes objects in JSON or YAML")
 )
 
@@ -26,14 +27,19 @@ type walker struct {
 	closed bool
 	// untyped holds the items that lack a kind until their list has named it.
 	untyped [][]byte
+	held    int
 }
 
 func (w *walker) readJSON(s *stream) error {
 	for s.in.Err == nil {
-		if s.peek(); errors.Is(s.in.Err, io.ErrUnexpectedEOF) {
+		switch next := s.peek(); {
+		case errors.Is(s.in.Err, io.ErrUnexpectedEOF):
 			return nil
+		case next == '-': // A YAML stream may have JSON documents between its "---".
+			s.in.Pos++
+		default:
+			w.document(s)
 		}
-		w.document(s)
 	}
 	return s.failure()
 }
@@ -76,7 +82,7 @@ func (w *walker) objectOrList(s *stream) {
 	case isList(kind):
 		w.endList(s, kind, rest)
 	case hasItems && strings.HasPrefix("List", kind.Kind):
-		s.in.Fail(fmt.Errorf(`%w: its items are not followed by "kind: List"; save it again`, errCutOff))
+		s.in.Fail(errOpenList)
 	default:
 		w.untyped = nil
 		w.visit(s, kind, rest)
@@ -93,12 +99,23 @@ func (w *walker) items(s *stream, list metav1.TypeMeta) {
 		case itemKind(list).Kind != "":
 			w.visitor.Object(itemKind(list), in)
 		default:
-			if raw := in.Raw(); in.Err == nil {
-				w.untyped = append(w.untyped, bytes.Clone(raw))
-			}
+			w.hold(in)
 		}
 	}
 	s.members('[', func() { s.step(item) })
+}
+
+// hold keeps an item until the end of its list, where sorted keys put the kind.
+func (w *walker) hold(in *jsonscan.Scanner) {
+	const overhead, limit = 256, 256 << 20
+	raw := in.Raw()
+	if in.Err != nil {
+		return
+	}
+	if w.held += len(raw) + overhead; w.held > limit {
+		in.Fail(fmt.Errorf("more than the limit of %d MiB of items lack a kind; put the list's kind before its items", limit>>20))
+	}
+	w.untyped = append(w.untyped, bytes.Clone(raw))
 }
 
 func (w *walker) nestedList(in *jsonscan.Scanner) {

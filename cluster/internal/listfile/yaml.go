@@ -21,7 +21,10 @@ const (
 	batchSize = 128 << 10
 )
 
-var itemsKey = regexp.MustCompile(`^["']?items["']?\s*:\s*(#.*)?\s*$`)
+var (
+	itemsKey = regexp.MustCompile(`^["']?items["']?\s*:\s*(#.*)?\s*$`)
+	kindKey  = regexp.MustCompile(`^["']?kind["']?\s*:`)
+)
 
 // yamlDocument is the text of a document, less the items that were already handed over.
 type yamlDocument struct {
@@ -34,6 +37,7 @@ type yamlDocument struct {
 	// dash is how the line that starts an item begins.
 	dash    []byte
 	batched bool
+	hasKind bool
 }
 
 func (w *walker) readYAML(r io.Reader) error {
@@ -74,6 +78,7 @@ func (w *walker) addLine(doc *yamlDocument, line []byte) error {
 			}
 		}
 	case indent == 0:
+		doc.hasKind = doc.hasKind || kindKey.Match(line)
 		if doc.inItems = itemsKey.Match(line); doc.inItems {
 			doc.itemsStart = len(doc.text) + len(line) + 1
 		}
@@ -97,6 +102,9 @@ func (w *walker) handOverItems(doc *yamlDocument) error {
 }
 
 func (w *walker) endDocument(doc *yamlDocument) error {
+	if doc.itemsStart > 0 && !doc.hasKind {
+		return errOpenList
+	}
 	s, err := parseYAML(doc.text, doc.linesBefore)
 	if err != nil || s == nil {
 		return err

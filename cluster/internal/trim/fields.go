@@ -29,7 +29,7 @@ var keptFields = map[reflect.Type]string{
 		operatingSystem architecture`,
 
 	reflect.TypeFor[corev1.PodSpec](): `nodeName nodeSelector affinity tolerations topologySpreadConstraints
-		schedulerName schedulingGates schedulingGroup workloadRef evictionResponders priority priorityClassName
+		schedulerName schedulingGates schedulingGroup evictionResponders priority priorityClassName
 		preemptionPolicy containers initContainers overhead resources resourceClaims volumes hostNetwork hostUsers os
 		runtimeClassName readinessGates restartPolicy terminationGracePeriodSeconds activeDeadlineSeconds`,
 	reflect.TypeFor[corev1.Container](): `name image resources restartPolicy restartPolicyRules ports volumeMounts

@@ -10,6 +10,7 @@ const nodes = new Map(pools.flatMap((pool) => pool.nodes.map((node) => [node.nam
 const outcomes = new Map((data.outcomes ?? []).map((outcome) => [outcome.node, outcome]));
 const tiles = new Map();
 const pageSize = 100;
+const dense = nodes.size > 300;
 
 function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -73,6 +74,7 @@ function tile(node, after) {
     className: ["tile", ...Object.keys(kinds).filter((kind) => kinds[kind])].join(" "),
     style: `--old: ${Math.min(node.before, share)}%; --all: ${share}%`,
     title: absent ? node.name : `${node.name}: ${share}%`,
+    tabIndex: dense ? -1 : 0,
     onclick: () => pick(node.name),
   });
   tiles.set(node.name, [...(tiles.get(node.name) ?? []), element]);
@@ -81,15 +83,15 @@ function tile(node, after) {
 
 function drawPicture() {
   if (nodes.size === 0) return;
-  const size = nodes.size > 1500 ? 8 : nodes.size > 300 ? 12 : nodes.size > 60 ? 22 : 42;
+  const size = nodes.size > 1500 ? 8 : dense ? 12 : nodes.size > 60 ? 22 : 42;
   for (const pool of pools) {
     const side = (after) => {
-      const box = make("div", { className: "tiles", style: `--size: ${size}px` });
+      const box = make("div", { className: dense ? "tiles dense" : "tiles", style: `--size: ${size}px` });
       for (const node of pool.nodes) box.append(tile(node, after));
       return box;
     };
     fill("picture", make("div", { className: "pool" }, make("h3", {}, pool.name, soft(pool.about)),
-      soft("Before"), soft(data.ran ? "After, with loads as planned" : "After"), side(false), side(true)));
+      soft("Before"), soft(data.ran ? "After, with loads and new nodes as planned" : "After"), side(false), side(true)));
   }
 }
 

@@ -1,0 +1,166 @@
+package report
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/node-optimizer/node-optimizer/cluster"
+	"github.com/node-optimizer/node-optimizer/internal/run"
+	"github.com/node-optimizer/node-optimizer/internal/scale"
+	"github.com/node-optimizer/node-optimizer/internal/state"
+	"github.com/node-optimizer/node-optimizer/optimizer"
+)
+
+var noon = time.Date(2026, 12, 1, 12, 0, 0, 0, time.UTC)
+
+func dollars(amount float64) *optimizer.Money {
+	return &optimizer.Money{Monthly: amount, Currency: "USD", Source: "prices.csv"}
+}
+
+func nodeName(i int) string { return fmt.Sprintf("gke-prod-main-pool-3f2a9c1d-%04d", i) }
+
+func blocker(code, object, message string) optimizer.Blocker {
+	return optimizer.Blocker{Code: code, Object: object, Message: message, Fix: "Mend the " + code}
+}
+
+// samplePlan repeats eight nodes of $100 each: one is removed, one replaced, and six stay.
+func samplePlan(repeats int) *optimizer.Plan {
+	plan := &optimizer.Plan{
+		Version: 1, Time: noon, Saving: dollars(100 * float64(repeats)), Warnings: []string{"The snapshot has no CSINode objects."},
+		Cluster: optimizer.Identity{Provider: "gke", Project: "demo", Location: "europe-west1", Name: "prod"},
+	}
+	load := func(percent int64) optimizer.Load {
+		return optimizer.Load{MilliCPU: 40 * percent, Memory: percent << 26, Pods: percent / 10}
+	}
+	budget := blocker("budget", "PodDisruptionBudget shop/web", "budget web allows no disruption (3 healthy, 3 needed)")
+	scratch := blocker("empty-dir", "Deployment data/cache", "the data in the emptyDir volume spool would be lost")
+	for r := range repeats {
+		name := func(i int) string { return nodeName(8*r + i) }
+		for i, percents := range [][2]int64{{20, 0}, {10, 0}, {30, 50}, {35, 35}, {40, 40}, {25, 25}, {45, 45}, {85, 85}} {
+			plan.Nodes = append(plan.Nodes, optimizer.Node{
+				Name: name(i), Pool: []string{"main", "batch"}[i%2], Zone: "europe-west1-b", ProviderID: "gce://demo/europe-west1-b/" + name(i),
+				MachineType: "e2-standard-4", Capacity: cluster.OnDemand, Cost: dollars(100),
+				Allocatable: optimizer.Load{MilliCPU: 4000, Memory: 16 << 30, Pods: 110}, Before: load(percents[0]), After: load(percents[1]),
+			})
+		}
+		added := plan.Nodes[8*r+r+1]
+		added.Name, added.ProviderID, added.New, added.Before, added.After = fmt.Sprint("new-node-", r+1), "", true, load(0), load(10)
+		plan.Nodes = append(plan.Nodes, added)
+		plan.Actions = append(plan.Actions, optimizer.Action{
+			Node: name(0), Action: cluster.Remove, Reason: optimizer.Underused, Detail: "20% of its CPU is requested", Saving: dollars(100),
+			Jobs: []string{"data/report-1"}, Moves: []optimizer.Move{
+				{Pod: fmt.Sprint("shop/api-", r), To: name(2), Method: cluster.Surge}, {Pod: fmt.Sprint("shop/cart-", r), To: name(2), Method: cluster.Evict},
+			},
+		}, optimizer.Action{
+			Node: name(1), Action: cluster.Replace, Reason: optimizer.Old, NewNode: &optimizer.NewNode{Name: added.Name, Pool: "batch"},
+			Moves: []optimizer.Move{{Pod: fmt.Sprint("data/db-", r), To: added.Name, Method: cluster.Evict, Gap: r == 0}},
+		})
+		for i, blockers := range [][]optimizer.Blocker{
+			{blocker(codeCapReached, "", "one node a run")}, {scratch, budget}, {budget, budget}, {budget},
+			{blocker("cordoned", "Node "+name(6), "someone else cordoned the node")}, {scratch, blocker(codeNoReason, "", "85% is requested")},
+		} {
+			plan.Kept = append(plan.Kept, optimizer.Kept{Node: name(2 + i), Blockers: blockers})
+		}
+	}
+	return plan
+}
+
+// sampleRun does all of its plan but the last action, which fails.
+func sampleRun(repeats int) *run.Result {
+	result := &run.Result{Plan: *samplePlan(repeats), Command: "run", Started: noon, FailuresInARow: 1, Error: "replace failed"}
+	now := noon
+	note := func(seconds time.Duration, node, pod, step, message string) {
+		now = now.Add(seconds * time.Second)
+		result.Timeline = append(result.Timeline, run.Step{Time: now, Node: node, Pod: pod, Step: step, Message: message})
+	}
+	for i, action := range result.Actions {
+		outcome := run.Outcome{Node: action.Node, Action: action.Action, Status: run.Done, Message: "its VM is gone", Moved: action.Moves, Saving: action.Saving}
+		if i == len(result.Actions)-1 {
+			outcome.Status, outcome.Message, outcome.Moved = run.Failed, "the zone has no e2-standard-4 left", nil
+		}
+		note(1, action.Node, "", "cordoned", "to "+string(action.Action)+" it")
+		for _, move := range outcome.Moved {
+			note(1, action.Node, move.Pod, "evicted", "")
+		}
+		for _, move := range outcome.Moved {
+			note(9, action.Node, move.Pod, "moved", "to "+move.To)
+		}
+		note(30, action.Node, "", string(outcome.Status), outcome.Message)
+		result.Outcomes = append(result.Outcomes, outcome)
+	}
+	result.Finished = now
+	return result
+}
+
+func sampleScaling(repeats int) *scale.Result {
+	result := &scale.Result{Version: 1, Namespace: "shop", Cluster: "prod", Environment: "live", Time: noon}
+	for range repeats {
+		result.Decisions = append(result.Decisions,
+			scale.Decision{Deployment: "mailer", Probe: "sqs", Action: scale.Up, From: 1, To: 2, Readings: []float64{0, 40, 120.5}, Message: "The load asks for 6.", Notable: true},
+			scale.Decision{Deployment: "resizer", Probe: "redis", Action: scale.Hold, From: 3, To: 3, Readings: []float64{30}, Message: "Steady.", Warnings: []string{"unknown key treshold"}},
+			scale.Decision{Deployment: "web", Probe: "nginx", Action: scale.Failed, Message: "The probe timed out.", Notable: true})
+	}
+	return result
+}
+
+func sampleOverview() *run.Overview {
+	return &run.Overview{
+		Time: noon, Paused: "sale weekend", SkipsInARow: 2, Unfinished: []run.Work{{Node: "n1", Action: "remove", Phase: "calling"}},
+		NodeHolds: map[string]cluster.Hold{"n2": {Until: noon.Add(time.Hour), Reason: "its drain timed out"}},
+		Runs: []state.Run{
+			{Command: "run", By: "cron", Started: noon.Add(-time.Minute), Finished: noon.Add(-time.Minute), Skipped: "paused"},
+			{Command: "remove", By: "laptop", Started: noon.Add(-time.Hour), Finished: noon.Add(-58 * time.Minute), Nodes: []state.RunNode{{Node: "n3", Action: cluster.Remove, Status: "done"}}},
+		},
+	}
+}
+
+func sampleAccess() *run.Access {
+	return &run.Access{Checks: []run.Grant{
+		{System: "cluster", Permission: "list pods", Status: "granted"},
+		{System: "cluster", Permission: "create pods/eviction", Status: "missing"},
+		{System: "cloud", Permission: "pricing:GetProducts", Status: "missing", Optional: true, Message: "needed for prices"},
+		{System: "cloud", Permission: "autoscaling:SetDesiredCapacity", Status: "untested"},
+	}}
+}
+
+const hostileText = "</script><img id=injected src=/leak onerror=alert(1)>\"'\x1b]0;title\a\x9b2J\r\n\u202e\xff <!channel> @here <https://x.example|click> ${1}"
+
+// hostile adds hostileText to every name and message that may come from a cluster, a cloud or a file.
+func hostile[T any](value *T) *T {
+	const ours = "Code Status Step System Command Action"
+	var walk func(v reflect.Value)
+	walk = func(v reflect.Value) {
+		switch v.Kind() {
+		case reflect.String:
+			if v.Type() == reflect.TypeFor[string]() && v.Len() > 0 && !strings.HasSuffix(v.String(), hostileText) {
+				v.SetString(v.String() + hostileText)
+			}
+		case reflect.Pointer:
+			walk(v.Elem())
+		case reflect.Slice:
+			for i := range v.Len() {
+				walk(v.Index(i))
+			}
+		case reflect.Struct:
+			for field, value := range v.Fields() {
+				if field.IsExported() && !strings.Contains(ours, field.Name) {
+					walk(value)
+				}
+			}
+		}
+	}
+	walk(reflect.ValueOf(value))
+	return value
+}
+
+func shown(t *testing.T, format string, value any, style Style) string {
+	t.Helper()
+	var out strings.Builder
+	if err := Write(&out, format, value, style); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
