@@ -70,7 +70,7 @@ func Start(ctx context.Context, box *sandbox.Sandbox) (*Hosts, error) {
 		return nil, err
 	}
 	h := &Hosts{box: box, dir: dir, quirks: map[string]Quirk{}, down: map[string]bool{}}
-	h.Loop.Start(h.tick)
+	h.Start(h.tick)
 	return h, nil
 }
 
