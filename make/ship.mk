@@ -40,6 +40,6 @@ dist/%:
 	GOOS=$(*D) GOARCH=$(*F) go build -ldflags '$(LDFLAGS)' -o dist/$(archive)/ ./cmd/node-optimizer
 	cp LICENSE README.md dist/$(archive)
 	cd dist/$(archive) && $(if $(filter windows,$(*D)), \
-		ln node-optimizer.exe kubectl-node_optimizer.exe && ln node-optimizer.exe kubectl_complete-node_optimizer.exe && zip -q ../$(archive).zip *, \
+		ln node-optimizer.exe kubectl-node_optimizer.exe && zip -q ../$(archive).zip *, \
 		ln -s node-optimizer kubectl-node_optimizer && ln -s node-optimizer kubectl_complete-node_optimizer && tar -czf ../$(archive).tar.gz *)
 	rm -r dist/$(archive)

@@ -125,7 +125,7 @@ func (e *entry) compare(given, understood *yaml.Node, key string) error {
 	return nil
 }
 
-var wrongType = regexp.MustCompile("cannot unmarshal .* into (\\S+)$")
+var wrongType = regexp.MustCompile(`cannot unmarshal .* into (\S+)$`)
 
 // plainYAMLError puts the decoder's error in a user's words, without the value, which may be a secret.
 func plainYAMLError(err error) error {
