@@ -29,6 +29,12 @@ func labelNode(key, value string) func(*scene) {
 	return func(s *scene) { s.node("victim").Labels[key] = value }
 }
 
+func stoppingSpot(provider string) func(*scene) {
+	return func(s *scene) {
+		s.Facts.Cloud.Provider, s.vm("victim").Capacity, s.policy.Termination = provider, cluster.Spot, TerminationStop
+	}
+}
+
 func kuredLock(value string) func(*scene) {
 	return func(s *scene) {
 		kured := &appsv1.DaemonSet{ObjectMeta: objectMeta("kube-system", "kured")}
@@ -69,6 +75,8 @@ func TestNodeRules(t *testing.T) {
 		{"Autopilot", func(s *scene) { s.Facts.Cloud.ManagedBy = "Autopilot" }, "managed", "managed", "managed"},
 		{"VM in no group", func(s *scene) { s.node("victim").Spec.ProviderID = "gce://p/a/stray" }, "no-group", "no-group", ""},
 		{"scale-in protection", func(s *scene) { s.vm("victim").Protected = true }, "scale-in-protected", "scale-in-protected", ""},
+		{"stopping Spot on EKS", stoppingSpot(cluster.ProviderEKS), "cannot-stop", "cannot-stop", ""},
+		{"stopping Spot on GKE", stoppingSpot(cluster.ProviderGKE), "", "", ""},
 		{"pool minimum", func(s *scene) { s.pool("main").Min = 3 }, "pool-minimum", "pool-minimum", ""},
 		{"above the pool minimum", func(s *scene) { s.pool("main").Min = 2 }, "", "", ""},
 		{"group minimum", func(s *scene) { s.pool("main").Groups[0].Min = 3 }, "pool-minimum", "pool-minimum", ""},

@@ -137,7 +137,7 @@ func (p *Policy) ruleSettings(pool *PoolPolicy) *keep.Settings {
 		Calendar: pool.Calendar.inner, Settle: pool.Settle, JobWait: p.JobWait, GapWindow: p.GapWindow,
 		NeverSurge: pool.Surge == SurgeOff, AlwaysSurge: pool.Surge == SurgeAlways,
 		ScratchVolumes: pool.ScratchVolumes, DeleteEmptyDir: pool.DeleteEmptyDirData, ShrinkFixedPools: pool.ShrinkFixedPools,
-		MaxUnready: pool.MaxUnready, MaxPending: pool.MaxPending, PendingAge: pool.PendingAge,
+		MaxUnready: pool.MaxUnready, MaxPending: pool.MaxPending, PendingAge: pool.PendingAge, StopsVMs: p.Termination == TerminationStop,
 	}
 }
 

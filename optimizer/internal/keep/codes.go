@@ -31,6 +31,7 @@ const (
 	Managed           Code = "managed"
 	NoGroup           Code = "no-group"
 	Protected         Code = "scale-in-protected"
+	CannotStop        Code = "cannot-stop"
 	ControlPlane      Code = "control-plane"
 	Cordoned          Code = "cordoned"
 	NotReady          Code = "not-ready"
@@ -143,6 +144,7 @@ var Kinds = []Kind{
 	{Managed, anyEffect, anyStage, liftable, "Leave the node to its manager"},
 	{NoGroup, endsVM, anyStage, 0, "Run `node-optimizer drain` on the node, then delete its VM yourself"},
 	{Protected, endsVM, anyStage, liftable, "Take the scale-in protection off the VM"},
+	{CannotStop, endsVM, anyStage, 0, "Use --termination delete for Spot nodes"},
 	{ControlPlane, endsVM, unasked, 0, "Name the node to `node-optimizer remove`, with the etcd settings"},
 	{Cordoned, anyEffect, unasked, 0, "Uncordon the node, or name it to `node-optimizer remove`"},
 	{NotReady, anyEffect, unasked, 0, "Repair the node, or name it to `node-optimizer remove`"},

@@ -35,6 +35,7 @@ type Settings struct {
 	ScratchVolumes   []string
 	DeleteEmptyDir   bool
 	ShrinkFixedPools bool
+	StopsVMs         bool
 	MaxUnready       intstr.IntOrString
 	MaxPending       int
 	PendingAge       time.Duration

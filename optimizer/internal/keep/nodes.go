@@ -11,7 +11,7 @@ import (
 )
 
 var nodeRules = []func(subject){
-	managed, controlPlane, cordoned, unready, leaving, markedNode, protectedVM,
+	managed, controlPlane, cordoned, unready, leaving, markedNode, protectedVM, unstoppable,
 	fixedPool, noProvider, backedOff, spokenFor, settling, localVolumes,
 }
 
@@ -95,6 +95,12 @@ func markedNode(s subject) {
 func protectedVM(s subject) {
 	if s.node.VM != nil && s.node.VM.Protected {
 		s.blockNode(Protected, "the node's VM is protected from scale-in")
+	}
+}
+
+func unstoppable(s subject) {
+	if s.settings.StopsVMs && s.Cluster.Provider == cluster.ProviderEKS && s.node.Capacity == cluster.Spot && s.node.Group != nil {
+		s.blockNode(CannotStop, "a Spot VM of an Auto Scaling group cannot be stopped")
 	}
 }
 
