@@ -1,0 +1,119 @@
+// Package report_test follows the real binary's reports to a real Pushgateway and a stand-in for Slack.
+package report_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/node-optimizer/node-optimizer/internal/run"
+	"github.com/node-optimizer/node-optimizer/test/need"
+	"github.com/node-optimizer/node-optimizer/test/sandbox"
+)
+
+var box *sandbox.Sandbox
+
+func TestMain(m *testing.M) { sandbox.Main(m, &box, sandbox.Options{}) }
+
+func setUp(t *testing.T) {
+	box.Setup(t, sandbox.Node("n1", "4", "8Gi"), sandbox.Node("n2", "4", "8Gi"), sandbox.Deployment("shop", "web", 2, sandbox.On("n1", "n2")))
+}
+
+func freeAddress(t *testing.T) string {
+	addresses, err := sandbox.FreeAddresses(1)
+	sandbox.Must(t, err)
+	return addresses[0]
+}
+
+func awaitPage(t *testing.T, url, want string) {
+	t.Helper()
+	sandbox.Eventually(t, func() error {
+		reply, err := http.Get(url)
+		if err != nil {
+			return err
+		}
+		defer reply.Body.Close()
+		if body, err := io.ReadAll(reply.Body); err != nil || !strings.Contains(string(body), want) {
+			return fmt.Errorf("%s lacks %q: %s", url, want, body)
+		}
+		return nil
+	})
+}
+
+func TestARunIsReportedEverywhere(t *testing.T) {
+	gateway := freeAddress(t)
+	process, err := sandbox.Spawn(exec.Command(need.Program(t, "prometheus-pushgateway"), "--web.listen-address="+gateway, "--persistence.file="))
+	sandbox.Must(t, err)
+	defer process.Kill()
+	posts := make(chan string, 1)
+	slack := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		posts <- r.FormValue("channel") + " " + r.FormValue("text")
+		io.WriteString(w, `{"ok":true}`)
+	}))
+	defer slack.Close()
+	setUp(t)
+	awaitPage(t, "http://"+gateway+"/-/ready", "OK")
+
+	// These are gke-node-optimizer's variables.
+	result, err := box.Run(t.Context(), []string{"GNO_SLACK_BOT_TOKEN=xoxb-test", "SLACK_CHANNEL_ID=C1"},
+		"drain", "n1", "--slack-api-url", slack.URL, "--pushgateway", "http://"+gateway, "--report-timeout", "2m")
+	const answer = "Drained 1 node, moved 1 pod"
+	if err != nil || result.ExitCode != 0 || !strings.HasPrefix(result.Stdout, answer+"\n") ||
+		!strings.Contains(result.Stderr, "n1  cordoned") || strings.Contains(result.Stdout+result.Stderr, "\x1b") {
+		t.Fatalf("%v, %+v", err, result)
+	}
+	if len(posts) == 0 || <-posts != "C1 "+answer {
+		t.Errorf("Slack was not told: %+v", result)
+	}
+	awaitPage(t, "http://"+gateway+"/metrics", `node_optimizer_last_run_pods_moved{command="drain",instance="",job="node-optimizer"} 1`)
+}
+
+func TestSilentReceiversNeverHideTheResult(t *testing.T) {
+	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+	}))
+	defer silent.Close()
+	setUp(t)
+	result, err := box.Run(t.Context(), nil, "drain", "n1", "-o", "json", "--report-timeout", "1s",
+		"--slack-webhook-url", silent.URL+"/services/SECRET", "--pushgateway", strings.Replace(silent.URL, "//", "//user:SECRET@", 1))
+	var shown run.Result
+	if err != nil || result.ExitCode != 0 || json.Unmarshal([]byte(result.Stdout), &shown) != nil || shown.Outcomes[0].Status != run.Done ||
+		strings.Count(result.Stderr, "did not reach") != 2 || strings.Contains(result.Stderr, "SECRET") {
+		t.Errorf("%v, %+v", err, result)
+	}
+}
+
+func TestALoopServesMetricsAndHealth(t *testing.T) {
+	setUp(t)
+	address := freeAddress(t)
+	cmd, err := box.Command(t.Context(), nil, "run", "--dry-run", "--every", "1h", "--metrics-address", address)
+	sandbox.Must(t, err)
+	process, err := sandbox.Spawn(cmd)
+	sandbox.Must(t, err)
+	defer process.Kill()
+	awaitPage(t, "http://"+address+"/metrics", "node_optimizer_last_run_dry 1")
+	awaitPage(t, "http://"+address+"/healthz", "ok")
+	sandbox.Must(t, cmd.Process.Signal(os.Interrupt))
+	sandbox.Must(t, process.Wait())
+}
+
+func TestBadSettingsAreRefusedFirst(t *testing.T) {
+	for args, cause := range map[string]string{
+		"run --slack-webhook-url /services/SECRET":   "--slack-webhook-url is not a URL",
+		"run --every 1m -o html":                     "cannot go with --every",
+		"run --every 1m --metrics-address 127.0.0.1": "--metrics-address",
+		"status -o html":                             "only plans and runs",
+	} {
+		result, err := box.Run(t.Context(), nil, strings.Fields(args)...)
+		if err != nil || result.ExitCode != 2 || !strings.Contains(result.Stderr, cause) || strings.Contains(result.Stderr, "SECRET") {
+			t.Errorf("%s: %v, %+v", args, err, result)
+		}
+	}
+}
