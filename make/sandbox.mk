@@ -4,7 +4,7 @@ LANES ?= 6
 SCENARIOS ?= .
 RESULTS ?= bin/chaos/results.jsonl
 
-.PHONY: demo sandbox chaos bin/demo
+.PHONY: demo sandbox chaos chaos-mutants bin/demo
 
 bin/demo:
 	@go build -ldflags '-s -w' -o $@ ./test/demo
@@ -17,3 +17,6 @@ sandbox: bin/demo ## Keep the demo's cluster up, for kubectl and node-optimizer
 
 chaos: ## Run the fault test, or resume it (SEEDS=0-89, SCENARIOS=regexp, LANES=6)
 	go test ./test/chaos -v -count=1 -timeout 0 -run TestFaults -seeds '$(SEEDS)' -scenarios '$(SCENARIOS)' -lanes '$(LANES)' -results '$(abspath $(RESULTS))'
+
+chaos-mutants: ## Break each safeguard in turn, and expect the fault test to notice
+	go test ./test/chaos -v -count=1 -timeout 0 -run TestBrokenSafeguards -mutants

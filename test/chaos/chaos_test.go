@@ -34,15 +34,16 @@ var (
 // A job is one seed of one scenario.
 type job struct {
 	scenario
-	seed int
+	seed   int
+	binary string
 }
 
-func chosenJobs(t *testing.T) (jobs []job) {
+func chosenJobs(t *testing.T, binary string) (jobs []job) {
 	all := allScenarios()
 	if *seeds == "" {
 		// One seed for each scenario, which between them take the three kinds in turn.
 		for i, s := range all {
-			jobs = append(jobs, job{s, 4 * i})
+			jobs = append(jobs, job{s, 4 * i, binary})
 		}
 		return jobs
 	}
@@ -58,7 +59,7 @@ func chosenJobs(t *testing.T) (jobs []job) {
 	}
 	for seed := first; seed <= last; seed++ {
 		for _, s := range all {
-			jobs = append(jobs, job{s, seed})
+			jobs = append(jobs, job{s, seed, binary})
 		}
 	}
 	return jobs
@@ -116,7 +117,7 @@ func (j job) attemptOnce(ctx context.Context, box *sandbox.Sandbox, f *fault, at
 	}
 	defer log.Close()
 	random := j.random(-2 - j.seed)
-	t := &trial{stage: set, log: log, random: random, undoesFirst: f != nil && random.IntN(2) == 0}
+	t := &trial{stage: set, binary: j.binary, log: log, random: random, undoesFirst: f != nil && random.IntN(2) == 0}
 	writes, err := t.play(ctx, f, at)
 	text, unread := os.ReadFile(log.Name())
 	return writes, string(text), errors.Join(err, unread)
@@ -131,9 +132,9 @@ type campaign struct {
 }
 
 // writesOf learns a scenario's writes from one run without a fault, in whichever lane asks first.
-func (c *campaign) writesOf(ctx context.Context, box *sandbox.Sandbox, s scenario) ([]point, error) {
-	rehearse, _ := c.rehearsals.LoadOrStore(s.name, sync.OnceValues(func() ([]point, error) {
-		writes, log, err := job{scenario: s}.attempt(ctx, box, nil, point{})
+func (c *campaign) writesOf(ctx context.Context, box *sandbox.Sandbox, j job) ([]point, error) {
+	rehearse, _ := c.rehearsals.LoadOrStore(j.name, sync.OnceValues(func() ([]point, error) {
+		writes, log, err := job{j.scenario, 0, j.binary}.attempt(ctx, box, nil, point{})
 		if err != nil {
 			return nil, fmt.Errorf("with no fault: %w\n%s", err, log)
 		}
@@ -152,7 +153,7 @@ func (c *campaign) try(t *testing.T, box *sandbox.Sandbox, j job) {
 		}
 		return
 	}
-	writes, err := c.writesOf(t.Context(), box, j.scenario)
+	writes, err := c.writesOf(t.Context(), box, j)
 	if err != nil {
 		t.Errorf("%s: %v", r.key(), err)
 		return
@@ -182,9 +183,9 @@ func (c *campaign) try(t *testing.T, box *sandbox.Sandbox, j job) {
 }
 
 func TestFaults(t *testing.T) {
-	jobs := chosenJobs(t)
 	binary, err := sandbox.Binary()
 	sandbox.Must(t, err)
+	jobs := chosenJobs(t, binary)
 	if *results == "" {
 		*results = filepath.Join(t.TempDir(), "results.jsonl")
 	}

@@ -114,15 +114,16 @@ func delayReply(_ context.Context, t *trial, e exchange) error {
 // delayRequest has the write take effect after its sender was told that it failed.
 func delayRequest(_ context.Context, _ *trial, e exchange) error {
 	e.hangUp()
-	time.Sleep(callExpiry / 4)
+	time.Sleep(callExpiry / 5)
 	e.deliver()
 	return nil
 }
 
-// killInFlight has the write take effect when the next run has taken the Lease, but within the call's expiry.
+// killInFlight has the write take effect when the next run has taken the Lease. The delay is
+// just under half of the expiry, which is the most that the binary allows for.
 func killInFlight(_ context.Context, t *trial, e exchange) error {
 	t.victim().Kill()
-	time.Sleep((leaseDuration + callExpiry) / 2)
+	time.Sleep(callExpiry * 9 / 20)
 	e.deliver()
 	return nil
 }

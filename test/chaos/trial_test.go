@@ -22,9 +22,9 @@ import (
 
 // The faulted run's limits are short, since every trial waits some of them out.
 const (
-	leaseDuration  = 2 * time.Second
+	leaseDuration  = 3 * time.Second
 	requestTimeout = 2 * time.Second
-	callExpiry     = 6 * time.Second
+	callExpiry     = 10 * time.Second
 
 	cleanRuns = 4
 	// calm is how long the controllers get to tidy up after a clean run.
@@ -39,6 +39,7 @@ var everyRun = []string{
 // A trial is one run with a fault, and the clean runs after it.
 type trial struct {
 	stage
+	binary string
 	random *rand.Rand
 	// undoesFirst has "undo" follow the fault, instead of the same command.
 	undoesFirst bool
@@ -123,16 +124,20 @@ func (t *trial) startVictim(ctx context.Context, patient bool) (*sandbox.Process
 	if t.hook != nil {
 		env = append(env, hookSetting+t.proxy.serve(t.hook.side()))
 	}
-	cmd, err := t.box.Command(ctx, env, t.Args...)
+	started := make(chan *sandbox.Process, 1)
+	t.victim = sync.OnceValue(func() *sandbox.Process { return <-started })
+	process, err := t.spawn(ctx, env, t.Args)
+	started <- process
+	return process, err
+}
+
+func (t *trial) spawn(ctx context.Context, env, args []string) (*sandbox.Process, error) {
+	cmd, err := t.box.Command(ctx, env, args...)
 	if err != nil {
 		return nil, err
 	}
-	cmd.Stderr = t.log
-	started := make(chan *sandbox.Process, 1)
-	t.victim = sync.OnceValue(func() *sandbox.Process { return <-started })
-	process, err := sandbox.Spawn(cmd)
-	started <- process
-	return process, err
+	cmd.Path, cmd.Stderr = t.binary, t.log
+	return sandbox.Spawn(cmd)
 }
 
 // undo is recovery alone, with the scenario's way to its etcd and hosts.
@@ -154,9 +159,12 @@ func (t *trial) eitherCommand() []string {
 }
 
 func (t *trial) runClean(ctx context.Context, args []string) (succeeded bool, err error) {
-	result, err := t.box.Run(ctx, slices.Concat(everyRun, t.env, []string{"NODEOPT_LEASE_DURATION=10s", "NODEOPT_CALL_EXPIRY=20s"}), args...)
-	fmt.Fprintf(t.log, "--- a clean %s ended with %d:\n%s", args[0], result.ExitCode, result.Stderr)
-	return result.ExitCode == 0, err
+	fmt.Fprintf(t.log, "--- a clean %s\n", args[0])
+	process, err := t.spawn(ctx, slices.Concat(everyRun, t.env, []string{"NODEOPT_LEASE_DURATION=10s", "NODEOPT_CALL_EXPIRY=20s"}), args)
+	if err != nil {
+		return false, err
+	}
+	return process.Wait() == nil, ctx.Err()
 }
 
 // settle makes clean runs until the job is done and nothing of ours remains.

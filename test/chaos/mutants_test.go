@@ -1,0 +1,128 @@
+//go:build unix
+
+package chaos
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/node-optimizer/node-optimizer/test/sandbox"
+)
+
+var breakSafeguards = flag.Bool("mutants", false, "build the binary with each safeguard broken, and expect a violation")
+
+// A mutant is the binary with one safeguard broken, and the trials that should notice.
+type mutant struct {
+	name             string
+	edits            []edit
+	scenario, trials string
+	// verdict matches the violation.
+	verdict string
+}
+
+type edit struct{ file, old, new string }
+
+var mutants = []mutant{
+	{"successor-first", []edit{{"drain/successor.go", "if m.sick && placed ||", "if m.surges() || m.sick && placed ||"}},
+		"remove-gke", "kill-after at release", "1: shop/single"},
+	{"one-pod-at-a-time", []edit{{"drain/evict.go", "if !m.surges() && status.Wanted > 0 {", "if false {"}},
+		"remove-gke", "at release", "1: shop/pair"},
+	{"eviction-precondition", []edit{{"drain/internal/live/write.go", "if pinned {", "if false {"}},
+		"remove-gke", "freeze at POST pods/eviction", "1: shop/single"},
+	{"last-look", []edit{{"internal/run/call.go", "err = s.drainer.Verify(ctx, entry.Node, entry.UID)", "err = nil"}},
+		"remove-gke", "pod-arrives at PUT configmaps", "2: .* with pod visitor"},
+	{"respect-uncordon", []edit{{"drain/claim.go", "return ErrUncordoned", "return nil"}},
+		"remove-gke", "uncordon at PUT configmaps", "2: .* while it took pods"},
+	{"name-the-vm", []edit{{"internal/run/call.go", "call.VM = vm", "call.VM = &group.VMs[len(group.VMs)-1]"}},
+		"remove-gke", "kill-before at POST leases", "but the plan was for"},
+	{"intent-first", []edit{{"internal/run/call.go", "if err := s.save(); err != nil {\n\t\treturn retract(err)", "if err := ctx.Err(); err != nil {\n\t\treturn retract(err)"}},
+		"remove-gke", "kill-in-flight at cloud", "2: "},
+	{"call-expiry", []edit{{"internal/run/await.go", "seen == noEffect && expired, nil", "seen == noEffect, nil"}},
+		"remove-gke", "kill-in-flight at cloud", "2: "},
+	{"pool-minimum", []edit{{"cluster/cloud.go", "return group.Size > group.Min && p.Size() > p.Min", "return true"}},
+		"remove-gke", "minimum-raised", "3: .* below its minimum"},
+	{"take-back-added-vm", []edit{{"internal/run/takeback.go", "if !addition.Used {", "if false {"}},
+		"add-first-gke", "kill-after at cloud Create", "3: the pool has size 3"},
+	{"recover-first", []edit{{"internal/run/session.go", "snapshot, err := s.recover(ctx)", "s.state.Journal = nil\n\tsnapshot, err := s.readCluster(ctx)"}},
+		"remove-gke", "kill-after at PATCH nodes", "4: .* cordon"},
+	{"return-released-pods", []edit{{"drain/restore.go", "if marks.Released(pod) {", "if false {"}},
+		"remove-gke", "kill-after at PATCH pods", "4: .*released-from"},
+	{"lease", []edit{
+		{"internal/state/lease.go", `return holderOf(current) == "" ||`, "return true ||"},
+		{"internal/state/lease.go", "if rival != nil {\n\t\t\tl.lose(", "if false {\n\t\t\tl.lose("},
+		{"internal/state/lease.go", "age > l.duration*9/10", "false"},
+		{"internal/state/store.go", "if stored.Writer != state.Writer {", "if false {"},
+	}, "add-first-gke", "(second-run|freeze) at (PUT configmaps|cloud)", "[1-4]: "},
+}
+
+// build compiles with an overlay, so that the checkout stays as it is.
+func (m mutant) build(t *testing.T) string {
+	dir, replaced := t.TempDir(), map[string]string{}
+	for _, e := range m.edits {
+		original := filepath.Join(sandbox.Root(), e.file)
+		source, err := os.ReadFile(cmp.Or(replaced[original], original))
+		sandbox.Must(t, err)
+		if strings.Count(string(source), e.old) != 1 {
+			t.Fatalf("%s must hold %q just once: bring this mutant up to date", e.file, e.old)
+		}
+		replaced[original] = filepath.Join(dir, filepath.Base(e.file))
+		sandbox.Must(t, os.WriteFile(replaced[original], []byte(strings.Replace(string(source), e.old, e.new, 1)), 0o600))
+	}
+	overlay, err := json.Marshal(map[string]any{"Replace": replaced})
+	sandbox.Must(t, errors.Join(err, os.WriteFile(filepath.Join(dir, "overlay.json"), overlay, 0o600)))
+	binary := filepath.Join(dir, "node-optimizer")
+	cmd := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-ldflags=-s -w",
+		"-overlay", filepath.Join(dir, "overlay.json"), "-o", binary, "./cmd/node-optimizer")
+	cmd.Dir, cmd.Stderr = sandbox.Root(), t.Output()
+	sandbox.Must(t, cmd.Run())
+	return binary
+}
+
+func TestBrokenSafeguardsAreCaught(t *testing.T) {
+	if !*breakSafeguards {
+		t.Skip("it builds the binary once for each safeguard; run make chaos-mutants")
+	}
+	sound, err := sandbox.Binary()
+	sandbox.Must(t, err)
+	box, err := sandbox.Start(t.Context(), sandbox.Options{Frugal: true})
+	sandbox.Must(t, err)
+	defer box.Stop()
+	var c campaign
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			all := allScenarios()
+			s := all[slices.IndexFunc(all, func(s scenario) bool { return s.name == m.scenario })]
+			writes, err := c.writesOf(t.Context(), box, job{s, 0, sound})
+			sandbox.Must(t, err)
+			m.hunt(t, box, job{s, 0, m.build(t)}, writes)
+		})
+	}
+}
+
+// hunt plays the seeds that the mutant's trials match, until one ends in its verdict.
+func (m mutant) hunt(t *testing.T, box *sandbox.Sandbox, j job, writes []point) {
+	const mostTrials, mostSeeds = 12, 10000
+	wanted, verdict := regexp.MustCompile(m.trials), regexp.MustCompile(m.verdict)
+	for tried := 0; tried < mostTrials && j.seed < mostSeeds; j.seed++ {
+		f, at := j.choose(writes)
+		if !wanted.MatchString(f.name + " at " + at.String()) {
+			continue
+		}
+		tried++
+		_, _, err := j.attempt(t.Context(), box, &f, at)
+		t.Logf("seed %d, %s at %s: %v", j.seed, f.name, at, err)
+		if errors.As(err, &violation{}) && verdict.MatchString(err.Error()) {
+			return
+		}
+	}
+	t.Errorf("no trial ended in %q", m.verdict)
+}
