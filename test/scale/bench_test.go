@@ -32,6 +32,7 @@ func BenchmarkPass(b *testing.B) {
 			}
 			must(sandbox.Binary())
 			must(box.Account())
+			b.ResetTimer()
 			for range b.N {
 				b.StopTimer()
 				env := standalone(b, entries, deployments...)
