@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -64,9 +65,10 @@ type loader struct {
 	last   apiObject
 }
 
+// find forgives how the kind is typed, since a pod that was skipped would make its node look empty.
 func (l *loader) find(kind schema.GroupVersionKind) *apiResource {
 	for i := range l.resources {
-		if resource := &l.resources[i]; resource.Kind == kind.Kind && resource.Group == kind.Group {
+		if resource := &l.resources[i]; resource.Group == kind.Group && strings.EqualFold(resource.Kind, strings.TrimSpace(kind.Kind)) {
 			return resource
 		}
 	}
@@ -97,6 +99,8 @@ func (l *loader) readObject(resource *apiResource, in *jsonscan.Scanner) {
 	object := resource.objects.empty()
 	switch l.codec.Decode(in, object); {
 	case errors.Is(in.Err, io.ErrUnexpectedEOF):
+	case in.Err != nil && object.GetName() == "":
+		in.Err = fmt.Errorf("a %s: %w", resource.Kind, in.Err)
 	case in.Err != nil:
 		in.Err = fmt.Errorf("%s %.300q: %w", resource.Kind, object.GetName(), in.Err)
 	case object.GetName() == "":

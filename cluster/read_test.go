@@ -60,6 +60,7 @@ func TestEveryFormGivesTheSameSnapshot(t *testing.T) {
 		"unknown fields":        strings.ReplaceAll(sampleJSON, `"spec":{`, `"spec":{"novel":[{"a\"":-1.5e3,"\\":"\\"},null],`),
 		"escaped keys":          strings.ReplaceAll(sampleJSON, `"nodeName":"n1"`, `"node\u004eame":"n\u0031"`),
 		"quantities as numbers": strings.ReplaceAll(sampleJSON, `"pods":"110"`, `"pods":110`),
+		"kind in lower case":    strings.ReplaceAll(sampleYAML, "kind: Pod\n", "kind: pod\n"),
 		"CRLF":                  crlf(sampleYAML),
 		"byte-order mark":       "\ufeff" + indented,
 		"UTF-16 JSON":           utf16(unicode.LittleEndian, indented),

@@ -17,7 +17,7 @@ import (
 	"github.com/node-optimizer/node-optimizer/cluster/internal/jsonscan"
 )
 
-// The limits. kubectl prints about 3 GiB for 5,000 nodes, and etcd stores no object over 1.5 MiB.
+// The limits. kubectl prints a few GiB for 5,000 nodes, and etcd stores no object over 1.5 MiB.
 const (
 	maxFileSize   = 8 << 30
 	maxObjectSize = 16 << 20
