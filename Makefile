@@ -21,7 +21,8 @@ lint: ## Run golangci-lint and go vet
 	golangci-lint run ./...
 	go vet ./...
 
-docs: ## Write docs/settings.md from the code
+docs: ## Write the settings page and the picture from the code
 	go test ./internal/cli -run TestSettingsPage -update
+	go run ./docs/images/draw >docs/images/plan.svg
 
 include $(wildcard make/*.mk)
