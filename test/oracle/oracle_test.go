@@ -28,13 +28,7 @@ var (
 	nodes     = flag.Int("nodes", 20, "the size of the clusters whose whole plans are carried out")
 	runs      = flag.Int("runs", 1, "how often each whole plan is carried out")
 	snapshots = flag.String("snapshots", "", "files, separated by spaces, to take the place of the generated shapes")
-
-	box *sandbox.Sandbox
 )
-
-func TestMain(m *testing.M) {
-	sandbox.Main(m, &box, sandbox.Options{Bare: true})
-}
 
 // plan goes by way of a saved snapshot, so that the reader's trimming is on trial too.
 func plan(snapshot *cluster.Snapshot, change func(*optimizer.Policy)) (*optimizer.Plan, error) {
@@ -126,8 +120,9 @@ func (h *hearing) hear(ctx context.Context, s *stage) error {
 	return err
 }
 
-func hearBatch(t *testing.T, s *stage, from, to int) []*hearing {
+func hearBatch(t *testing.T, from, to int) []*hearing {
 	t.Helper()
+	s := newStage(t)
 	var batch []*hearing
 	for seed := from; seed < to; seed++ {
 		batch = append(batch, &hearing{scenario: newScenario(seed)})
@@ -140,7 +135,6 @@ func hearBatch(t *testing.T, s *stage, from, to int) []*hearing {
 			return nil
 		}))
 	}
-	sandbox.Must(t, box.Reset(t.Context()))
 	forAll((*hearing).prepare)
 	sandbox.Must(t, s.catchUp(t.Context()))
 	forAll((*hearing).hear)
@@ -148,11 +142,12 @@ func hearBatch(t *testing.T, s *stage, from, to int) []*hearing {
 }
 
 func TestRandomClusters(t *testing.T) {
-	const batchSize = 25
-	s := newStage(t)
+	const batchSize = 200
 	var fits, wrong, refused, needless, moves int
 	for from, end := *firstSeed, *firstSeed+*clusters; from < end; from += batchSize {
-		for _, h := range hearBatch(t, s, from, min(from+batchSize, end)) {
+		var batch []*hearing
+		t.Run(fmt.Sprint("from-", from), func(t *testing.T) { batch = hearBatch(t, from, min(from+batchSize, end)) })
+		for _, h := range batch {
 			for _, action := range h.actions {
 				moves += len(action.Moves)
 			}
@@ -170,7 +165,7 @@ func TestRandomClusters(t *testing.T) {
 			}
 		}
 	}
-	t.Logf("%d clusters and %d moves: %d fit, %d rightly refused, %d false fits, %d needless refusals", *clusters, moves, fits, refused, wrong, needless)
+	t.Logf("%d moves: %d clusters fit, %d rightly refused, %d false fits, %d needless refusals", moves, fits, refused, wrong, needless)
 	// The scheduler breaks ties at random, so a short run is allowed a few.
 	if allowed := max(3, *clusters/100); needless > allowed {
 		t.Errorf("%d needless refusals, want at most %d", needless, allowed)
@@ -181,7 +176,6 @@ func TestRandomClusters(t *testing.T) {
 }
 
 func TestWholePlans(t *testing.T) {
-	s := newStage(t)
 	sources := strings.Fields(*snapshots)
 	if len(sources) == 0 {
 		sources = synthetic.Shapes
@@ -189,7 +183,7 @@ func TestWholePlans(t *testing.T) {
 	for _, source := range sources {
 		for run := range *runs {
 			t.Run(fmt.Sprint(source, "/", run+1), func(t *testing.T) {
-				carryOutWholePlan(t, s, snapshotOf(t, source, run))
+				carryOutWholePlan(t, snapshotOf(t, source, run))
 			})
 		}
 	}
@@ -210,11 +204,11 @@ func snapshotOf(t *testing.T, source string, run int) *cluster.Snapshot {
 	return snapshot
 }
 
-func carryOutWholePlan(t *testing.T, s *stage, snapshot *cluster.Snapshot) {
+func carryOutWholePlan(t *testing.T, snapshot *cluster.Snapshot) {
 	ctx := t.Context()
 	planned, err := plan(snapshot, func(*optimizer.Policy) {})
 	sandbox.Must(t, err)
-	sandbox.Must(t, box.Reset(ctx))
+	s := newStage(t)
 	_, err = s.load(ctx, snapshot)
 	sandbox.Must(t, err)
 	sandbox.Must(t, each(planned.Actions, func(_ int, action optimizer.Action) error { return s.cordon(ctx, action.Node) }))

@@ -1,7 +1,6 @@
 package oracle
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,14 +12,11 @@ import (
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
-	volumehelpers "k8s.io/component-helpers/storage/volume"
 
 	"github.com/node-optimizer/node-optimizer/cluster"
 	"github.com/node-optimizer/node-optimizer/optimizer"
@@ -36,6 +32,7 @@ var (
 
 // stage plays the controllers and the drain, on a control plane that has only a scheduler.
 type stage struct {
+	*sandbox.Sandbox
 	// verdicts has a channel for each pod that is being scheduled, by name.
 	verdicts sync.Map
 }
@@ -43,9 +40,14 @@ type stage struct {
 // verdict is a pod's node, or else the scheduler's message.
 type verdict struct{ node, message string }
 
+// newStage starts a sandbox for one test, which is quicker than deleting the
+// thousands of objects that the last one left.
 func newStage(t *testing.T) *stage {
 	t.Helper()
-	s := &stage{}
+	started, err := sandbox.Start(t.Context(), sandbox.Options{Bare: true})
+	sandbox.Must(t, err)
+	t.Cleanup(started.Stop)
+	s := &stage{Sandbox: started}
 	notice := func(object any) {
 		pod := object.(*corev1.Pod)
 		v := verdict{node: pod.Spec.NodeName}
@@ -61,8 +63,8 @@ func newStage(t *testing.T) *stage {
 			waiter.(chan verdict) <- v
 		}
 	}
-	factory := informers.NewSharedInformerFactory(box.Client, 0)
-	_, err := factory.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
+	factory := informers.NewSharedInformerFactory(s.Client, 0)
+	_, err = factory.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: notice, UpdateFunc: func(_, object any) { notice(object) },
 	})
 	sandbox.Must(t, err)
@@ -71,98 +73,9 @@ func newStage(t *testing.T) *stage {
 	return s
 }
 
-// load creates what the scheduler reads of a snapshot, Pending pods aside. It
-// gives a copy whose pods have the API server's defaults and changes.
-func (s *stage) load(ctx context.Context, snapshot *cluster.Snapshot) (*cluster.Snapshot, error) {
-	var objects []runtime.Object
-	objects = appendAll(objects, snapshot.CSINodes)
-	objects = appendAll(objects, snapshot.Attachments)
-	objects = appendAll(objects, snapshot.Volumes)
-	objects = appendAll(objects, snapshot.Claims)
-	objects = appendAll(objects, snapshot.Nodes)
-	// The scheduler spreads the pods of a ReplicaSet that it can see.
-	for _, set := range snapshot.ReplicaSets {
-		template := synthetic.Template("", "", nil)
-		template.Labels = cmp.Or(set.Spec.Selector, synthetic.App(set.Name)).MatchLabels
-		objects = append(objects, &appsv1.ReplicaSet{
-			ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: set.Name},
-			Spec:       appsv1.ReplicaSetSpec{Selector: &metav1.LabelSelector{MatchLabels: template.Labels}, Template: *template},
-		})
-	}
-	for _, namespace := range snapshot.Namespaces {
-		if err := s.putNamespace(ctx, namespace); err != nil {
-			return nil, err
-		}
-	}
-	if err := each(objects, func(_ int, object runtime.Object) error { return box.Create(ctx, creatable(object)) }); err != nil {
-		return nil, err
-	}
-	stored := *snapshot
-	stored.Pods = make([]*corev1.Pod, len(snapshot.Pods))
-	return &stored, each(snapshot.Pods, func(i int, pod *corev1.Pod) (err error) {
-		stored.Pods[i], err = s.loadPod(ctx, pod)
-		return err
-	})
-}
-
-func (s *stage) putNamespace(ctx context.Context, namespace *corev1.Namespace) error {
-	wanted := corev1apply.Namespace(namespace.Name).WithLabels(namespace.Labels)
-	_, err := box.Client.CoreV1().Namespaces().Apply(ctx, wanted, metav1.ApplyOptions{FieldManager: "oracle"})
-	return err
-}
-
-func (s *stage) loadPod(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
-	if pod.Spec.NodeName == "" || cluster.RoleOf(pod) == cluster.RoleFinished {
-		return pod, nil
-	}
-	pods := box.Client.CoreV1().Pods(pod.Namespace)
-	stored, err := pods.Create(ctx, creatable(pod).(*corev1.Pod), metav1.CreateOptions{})
-	if err == nil && len(pod.Status.ContainerStatuses) > 0 {
-		stored.Status.ContainerStatuses = pod.Status.ContainerStatuses
-		_, err = pods.UpdateStatus(ctx, stored, metav1.UpdateOptions{})
-	}
-	if err == nil && pod.DeletionTimestamp != nil {
-		// With no kubelet, it stays Terminating.
-		err = pods.Delete(ctx, pod.Name, metav1.DeleteOptions{})
-	}
-	if err != nil {
-		return nil, fmt.Errorf("load pod %s: %w", cluster.Key(pod), err)
-	}
-	merged := *pod
-	merged.Spec = stored.Spec
-	return &merged, nil
-}
-
-// creatable puts back what a snapshot leaves out and an API server insists on.
-func creatable(object runtime.Object) runtime.Object {
-	object = object.DeepCopyObject()
-	meta := object.(metav1.Object)
-	meta.SetUID("")
-	meta.SetResourceVersion("")
-	meta.SetDeletionTimestamp(nil)
-	size := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
-	switch object := object.(type) {
-	case *corev1.Pod:
-		for _, containers := range [][]corev1.Container{object.Spec.Containers, object.Spec.InitContainers} {
-			for i := range containers {
-				containers[i].Image = cmp.Or(containers[i].Image, "registry.example/app:1")
-			}
-		}
-		for i := range object.OwnerReferences {
-			object.OwnerReferences[i].APIVersion = cmp.Or(object.OwnerReferences[i].APIVersion, "apps/v1")
-		}
-	case *corev1.PersistentVolume:
-		object.Spec.Capacity, object.Spec.AccessModes = size, []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
-	case *corev1.PersistentVolumeClaim:
-		object.Spec.Resources.Requests = size
-		metav1.SetMetaDataAnnotation(&object.ObjectMeta, volumehelpers.AnnBindCompleted, "yes")
-	}
-	return object
-}
-
 // cordon also sets the taint that the node controller would.
 func (s *stage) cordon(ctx context.Context, name string) error {
-	nodes := box.Client.CoreV1().Nodes()
+	nodes := s.Client.CoreV1().Nodes()
 	node, err := nodes.Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return err
@@ -182,7 +95,7 @@ func (s *stage) catchUp(ctx context.Context) error {
 	node.Spec.Taints = []corev1.Taint{{Key: "marker", Effect: corev1.TaintEffectNoSchedule}}
 	pod := marker.AddPod(synthetic.Template("default", name, nil), name, "")
 	pod.Spec.NodeSelector, pod.Spec.Tolerations = node.Labels, []corev1.Toleration{{Key: "marker"}}
-	if err := box.Create(ctx, creatable(node)); err != nil {
+	if err := s.Create(ctx, creatable(node)); err != nil {
 		return err
 	}
 	return sandbox.Until(ctx, func() error {
@@ -202,7 +115,7 @@ func (s *stage) offer(ctx context.Context, like *corev1.Pod) (verdict, error) {
 	pod.Name, pod.Spec.NodeName = fmt.Sprint(pod.Name, "-", serial.Add(1)), ""
 	waiter := make(chan verdict, 1)
 	s.verdicts.Store(pod.Name, waiter)
-	pods := box.Client.CoreV1().Pods(pod.Namespace)
+	pods := s.Client.CoreV1().Pods(pod.Namespace)
 	if _, err := pods.Create(ctx, pod, metav1.CreateOptions{}); err != nil {
 		return verdict{}, err
 	}
@@ -229,7 +142,7 @@ func (s *stage) schedule(ctx context.Context, like *corev1.Pod) (verdict, error)
 
 // move replaces a pod as a drain does, and gives the verdict on its successor.
 func (s *stage) move(ctx context.Context, pod *corev1.Pod, method cluster.Method) (verdict, error) {
-	pods := box.Client.CoreV1().Pods(pod.Namespace)
+	pods := s.Client.CoreV1().Pods(pod.Namespace)
 	if method == cluster.Evict {
 		if err := pods.Delete(ctx, pod.Name, atOnce); err != nil {
 			return verdict{}, err

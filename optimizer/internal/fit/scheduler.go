@@ -76,7 +76,7 @@ const noiseSpan = 1 << 12
 
 // noiseTable holds fixed random shares. Each search reads a window of it.
 var noiseTable = func() (table [2 * noiseSpan]float64) {
-	random := rand.New(rand.NewPCG(1, 1)) //nolint:gosec // Plans must be repeatable.
+	random := rand.New(rand.NewPCG(1, 1))
 	for i := range table {
 		table[i] = random.Float64()
 	}
@@ -137,7 +137,7 @@ func (r rigor) scheduler(trial int) *scheduler {
 		s.keepsHeadroom, s.expected = true, true
 		return s
 	}
-	s.random.Seed(uint64(trial), 0) //nolint:gosec // A trial's number is small.
+	s.random.Seed(uint64(trial), 0)
 	if trial%2 == 0 {
 		s.weights = balanceChange
 	}
