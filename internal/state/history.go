@@ -15,6 +15,7 @@ const (
 	maxNodesPerRun = 20
 	maxMessage     = 300
 	maxBackoffs    = 200
+	maxClosed      = 200
 )
 
 const (

@@ -74,10 +74,14 @@ func TestHistoryStaysSmallAndKeepsRealWork(t *testing.T) {
 	s.Record(Run{Command: "remove", Nodes: make([]RunNode, 5000), Error: strings.Repeat("é", 100_000)})
 	for i := range 1000 {
 		s.Record(Run{Command: "run"})
+		s.Close(&Entry{Node: fmt.Sprint("node-", i)})
 		s.BackOff(fmt.Sprint("node-", i), strings.Repeat("x", 10_000), noon, time.Hour)
 	}
 	if len(s.Runs) != maxRuns || s.Runs[0].Command != "remove" || s.Runs[0].MoreNodes != 4980 {
 		t.Errorf("%d runs, the first %q with %d more nodes", len(s.Runs), s.Runs[0].Command, s.Runs[0].MoreNodes)
+	}
+	if !s.Knows("node-999") || s.Knows("node-0") {
+		t.Errorf("closed: %v", s.Closed)
 	}
 	if text, _ := json.Marshal(s); len(text) > 100<<10 {
 		t.Errorf("the state takes %d bytes", len(text))
@@ -90,8 +94,8 @@ const format1 = `{"version":1,"writer":"run by a (1)",` +
 	`"vm":"7","providerID":"gce://p/z/n1","poolNodes":3,"addition":"t0","hooks":{"longhorn":"memo"},` +
 	`"call":{"step":"remove-vm","token":"t1","expires":"2026-12-01T12:03:00Z","deadline":"2026-12-01T12:10:00Z",` +
 	`"vm":{"providerID":"gce://p/z/n1","id":"7","group":"g","zone":"z","state":"running"},"members":["7"],"boot":"b","order":"o"}}],` +
-	`"additions":[{"token":"t0","pool":"main","group":"g","zone":"z","sizeBefore":3,"members":["7"],"node":"n4","used":true,"tries":1}],` +
-	`"runs":[{"command":"run","by":"a","started":"2026-12-01T11:00:00Z","finished":"2026-12-01T11:01:00Z","nodes":[{"node":"n0","action":"remove","status":"done"}]}],` +
+	`"additions":[{"token":"t0","pool":"main","group":"g","zone":"z","sizeBefore":3,"members":["7"],"node":"n4","used":true,"withdrawing":true,"tries":1}],` +
+	`"closed":["n0"],"runs":[{"command":"run","by":"a","started":"2026-12-01T11:00:00Z","finished":"2026-12-01T11:01:00Z","nodes":[{"node":"n0","action":"remove","status":"done"}]}],` +
 	`"skipsInARow":2,"failuresInARow":1,"nodes":{"n2":{"until":"2026-12-01T13:00:00Z","reason":"r","strikes":1}},` +
 	`"pools":{"main":{"shrunk":"2026-12-01T11:01:00Z","sizeAfter":3}}}`
 

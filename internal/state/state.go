@@ -27,6 +27,8 @@ type State struct {
 	Writer    string      `json:"writer"`
 	Journal   []*Entry    `json:"journal,omitempty"`
 	Additions []*Addition `json:"additions,omitempty"`
+	// Closed names the nodes of the latest entries, so that one that we removed is told from a typo.
+	Closed []string `json:"closed,omitempty"`
 	// Runs is the history, newest last.
 	Runs           []Run                 `json:"runs,omitempty"`
 	SkipsInARow    int                   `json:"skipsInARow,omitempty"`
@@ -135,11 +137,9 @@ func New() *State {
 	return &State{Version: formatVersion, Nodes: map[string]Backoff{}, Pools: map[string]PoolRecord{}}
 }
 
-// Knows reports whether the journal or the history names the node.
+// Knows reports whether we are working on the node, or lately were.
 func (s *State) Knows(node string) bool {
-	return s.Entry(node) != nil || slices.ContainsFunc(s.Runs, func(run Run) bool {
-		return slices.ContainsFunc(run.Nodes, func(n RunNode) bool { return n.Node == node })
-	})
+	return s.Entry(node) != nil || slices.Contains(s.Closed, node)
 }
 
 // Entry returns the journal's entry for a node, or nil.
@@ -153,6 +153,7 @@ func (s *State) Entry(node string) *Entry {
 // Close takes an entry out of the journal.
 func (s *State) Close(entry *Entry) {
 	s.Journal = slices.DeleteFunc(s.Journal, func(e *Entry) bool { return e == entry })
+	s.Closed = append(s.Closed[max(0, len(s.Closed)+1-maxClosed):], entry.Node)
 }
 
 // Addition returns the addition with this token, or nil.
