@@ -38,7 +38,7 @@ func visit(t *testing.T, value any) (got seen) {
 		case "/":
 			http.ServeFile(w, r, "testdata/visit.html")
 		case "/page":
-			io.WriteString(w, page)
+			_, _ = io.WriteString(w, page)
 		case "/favicon.ico":
 		default:
 			t.Errorf("the page loaded %s", r.URL)

@@ -72,8 +72,8 @@ func samplePlan(repeats int) *optimizer.Plan {
 func sampleRun(repeats int) *run.Result {
 	result := &run.Result{Plan: *samplePlan(repeats), Command: "run", Started: noon, FailuresInARow: 1, Error: "replace failed"}
 	now := noon
-	note := func(seconds time.Duration, node, pod, step, message string) {
-		now = now.Add(seconds * time.Second)
+	note := func(seconds int, node, pod, step, message string) {
+		now = now.Add(time.Duration(seconds) * time.Second)
 		result.Timeline = append(result.Timeline, run.Step{Time: now, Node: node, Pod: pod, Step: step, Message: message})
 	}
 	for i, action := range result.Actions {

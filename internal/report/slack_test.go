@@ -59,7 +59,7 @@ func posted(t *testing.T, send func(*Slack) error) []post {
 			t.Errorf("%s: %v, channel %q", r.URL, err, p.Channel)
 		}
 		w.Header().Set("Content-Type", "application/json")
-		io.WriteString(w, `{"ok":true}`)
+		_, _ = io.WriteString(w, `{"ok":true}`)
 	}))
 	defer server.Close()
 	for _, s := range []*Slack{{Webhook: server.URL + webhookPath, Channel: "C1"}, {Token: botToken, Channel: "C1", API: server.URL + "/"}} {

@@ -151,7 +151,7 @@ func TestProgress(t *testing.T) {
 		lines.Step(step)
 		if live.Step(step); i == 3 {
 			live.tick()
-			live.Write([]byte("a line of the log\n"))
+			_, _ = live.Write([]byte("a line of the log\n"))
 		}
 	}
 	lines.End()

@@ -54,7 +54,7 @@ func TestARunIsReportedEverywhere(t *testing.T) {
 	posts := make(chan string, 1)
 	slack := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		posts <- r.FormValue("channel") + " " + r.FormValue("text")
-		io.WriteString(w, `{"ok":true}`)
+		_, _ = io.WriteString(w, `{"ok":true}`)
 	}))
 	defer slack.Close()
 	setUp(t)
@@ -76,7 +76,7 @@ func TestARunIsReportedEverywhere(t *testing.T) {
 
 func TestSilentReceiversNeverHideTheResult(t *testing.T) {
 	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
+		_, _ = io.Copy(io.Discard, r.Body)
 		<-r.Context().Done()
 	}))
 	defer silent.Close()

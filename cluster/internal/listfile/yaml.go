@@ -123,7 +123,7 @@ func parseYAML(text []byte, linesBefore int) (*stream, error) {
 	if err != nil {
 		// Once more, for a message that counts lines as the file does.
 		_, err = yaml.YAMLToJSONStrict(slices.Concat(bytes.Repeat([]byte("\n"), linesBefore), text))
-		return nil, fmt.Errorf("the file is cut off or is neither JSON nor YAML: %.300s", err)
+		return nil, fmt.Errorf("the file is cut off or is neither JSON nor YAML: %.300s", err.Error())
 	}
 	if string(converted) == "null" {
 		return nil, nil
