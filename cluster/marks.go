@@ -1,12 +1,10 @@
 package cluster
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -18,7 +16,6 @@ const (
 	annotationDoNotMerge   = "karpenter.sh/do-not-consolidate"
 	annotationNoEviction   = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
 	annotationKuredReboot  = "weave.works/kured-reboot-in-progress"
-	annotationKuredLock    = "weave.works/kured-node-lock"
 )
 
 // DoNotEvictMark gives the annotation by which another tool protects the pod, or "".
@@ -117,27 +114,4 @@ func findTaint(node *corev1.Node, matches func(key string) bool) string {
 		}
 	}
 	return ""
-}
-
-// KuredLockHolders names the nodes that hold kured's lock on this DaemonSet.
-func KuredLockHolders(daemons *appsv1.DaemonSet, now time.Time) []string {
-	type lock struct {
-		NodeID  string
-		Created time.Time
-		TTL     time.Duration
-	}
-	var value struct {
-		lock
-		Locks []lock
-	}
-	if json.Unmarshal([]byte(daemons.Annotations[annotationKuredLock]), &value) != nil {
-		return nil
-	}
-	var holders []string
-	for _, l := range append(value.Locks, value.lock) {
-		if l.NodeID != "" && (l.TTL == 0 || now.Before(l.Created.Add(l.TTL))) {
-			holders = append(holders, l.NodeID)
-		}
-	}
-	return holders
 }

@@ -28,7 +28,7 @@ type Hook struct {
 // daemon is one installation of kured.
 type daemon struct {
 	set     *appsv1.DaemonSet
-	holders []holder
+	holders []cluster.KuredHolder
 }
 
 // New returns the hook. It finds kured in any namespace.
@@ -46,8 +46,8 @@ func (h *Hook) read(ctx context.Context) ([]daemon, error) {
 	var daemons []daemon
 	for i := range list.Items {
 		set := &list.Items[i]
-		if _, locked := set.Annotations[lockAnnotation]; locked || set.Name == "kured" || set.Labels["app.kubernetes.io/name"] == "kured" {
-			all, err := holders(set)
+		if _, locked := set.Annotations[cluster.AnnotationKuredLock]; locked || set.Name == "kured" || set.Labels["app.kubernetes.io/name"] == "kured" {
+			all, err := cluster.KuredHolders(set, time.Now())
 			if err != nil {
 				return nil, err
 			}
@@ -100,7 +100,7 @@ func (h *Hook) Before(ctx context.Context, target drain.Target) (drain.Verdict, 
 		if len(d.holders) > 0 {
 			continue
 		}
-		if verdict, err = h.write(ctx, d.set, []holder{{NodeID: ours(target), Created: time.Now().UTC()}}); verdict.Answer != drain.Go {
+		if verdict, err = h.write(ctx, d.set, []cluster.KuredHolder{{NodeID: ours(target), Created: time.Now().UTC()}}); verdict.Answer != drain.Go {
 			break
 		}
 	}
@@ -112,7 +112,7 @@ func (h *Hook) After(ctx context.Context, target drain.Target) (drain.Verdict, e
 	daemons, err := h.sets.Fresh(ctx)
 	verdict := hooks.Go()
 	for _, d := range daemons {
-		others := slices.DeleteFunc(slices.Clone(d.holders), func(h holder) bool { return h.NodeID == ours(target) })
+		others := slices.DeleteFunc(slices.Clone(d.holders), func(h cluster.KuredHolder) bool { return h.NodeID == ours(target) })
 		if len(others) == len(d.holders) {
 			continue
 		}
@@ -128,7 +128,7 @@ func (h *Hook) Undo(ctx context.Context, target drain.Target) (drain.Verdict, er
 	return h.After(ctx, target)
 }
 
-func (h *Hook) write(ctx context.Context, set *appsv1.DaemonSet, all []holder) (drain.Verdict, error) {
+func (h *Hook) write(ctx context.Context, set *appsv1.DaemonSet, all []cluster.KuredHolder) (drain.Verdict, error) {
 	patch, err := lockPatch(set, all)
 	if err == nil {
 		_, err = h.client.AppsV1().DaemonSets(set.Namespace).Patch(ctx, set.Name, types.MergePatchType, patch, metav1.PatchOptions{})

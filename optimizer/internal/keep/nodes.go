@@ -134,8 +134,9 @@ func spokenFor(s subject) {
 			s.byNode[o.Node] = append(s.byNode[o.Node], Blocker{Code: Hook, Object: "Hook " + o.Hook, Message: o.Hook + ": " + o.Reason})
 		}
 		for _, daemons := range s.Cluster.DaemonSets {
-			for _, node := range cluster.KuredLockHolders(daemons, s.Now) {
-				s.byNode[node] = append(s.byNode[node],
+			holders, _ := cluster.KuredHolders(daemons, s.Now) // A lock that kured cannot read has no holder to strand.
+			for _, holder := range holders {
+				s.byNode[holder.NodeID] = append(s.byNode[holder.NodeID],
 					Blocker{Code: KuredLock, Object: "DaemonSet " + cluster.Key(daemons), Message: "the node holds kured's reboot lock"})
 			}
 		}
