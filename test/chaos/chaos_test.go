@@ -94,16 +94,16 @@ func sorted(writes []point) []point {
 }
 
 // attempt sets the scenario up and plays it, again if a slow machine kept the run from the write.
-func (j job) attempt(ctx context.Context, box *sandbox.Sandbox, f *fault, at point) (writes []point, log string, err error) {
+func (j job) attempt(ctx context.Context, box *sandbox.Sandbox, f *fault, at point, undoesFirst bool) (writes []point, log string, err error) {
 	for range 3 {
-		if writes, log, err = j.attemptOnce(ctx, box, f, at); !errors.Is(err, errMissed) {
+		if writes, log, err = j.attemptOnce(ctx, box, f, at, undoesFirst); !errors.Is(err, errMissed) {
 			break
 		}
 	}
 	return writes, log, err
 }
 
-func (j job) attemptOnce(ctx context.Context, box *sandbox.Sandbox, f *fault, at point) ([]point, string, error) {
+func (j job) attemptOnce(ctx context.Context, box *sandbox.Sandbox, f *fault, at point, undoesFirst bool) ([]point, string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
 	set, err := j.set(ctx, box, j.seed)
@@ -116,8 +116,7 @@ func (j job) attemptOnce(ctx context.Context, box *sandbox.Sandbox, f *fault, at
 		return nil, "", err
 	}
 	defer log.Close()
-	random := j.random(-2 - j.seed)
-	t := &trial{stage: set, binary: j.binary, log: log, random: random, undoesFirst: f != nil && random.IntN(2) == 0}
+	t := &trial{stage: set, binary: j.binary, log: log, random: j.random(j.seed), undoesFirst: undoesFirst}
 	writes, err := t.play(ctx, f, at)
 	text, unread := os.ReadFile(log.Name())
 	return writes, string(text), errors.Join(err, unread)
@@ -134,7 +133,7 @@ type campaign struct {
 // writesOf learns a scenario's writes from one run without a fault, in whichever lane asks first.
 func (c *campaign) writesOf(ctx context.Context, box *sandbox.Sandbox, j job) ([]point, error) {
 	rehearse, _ := c.rehearsals.LoadOrStore(j.name, sync.OnceValues(func() ([]point, error) {
-		writes, log, err := job{j.scenario, 0, j.binary}.attempt(ctx, box, nil, point{})
+		writes, log, err := job{j.scenario, 0, j.binary}.attempt(ctx, box, nil, point{}, false)
 		if err != nil {
 			return nil, fmt.Errorf("with no fault: %w\n%s", err, log)
 		}
@@ -163,7 +162,7 @@ func (c *campaign) try(t *testing.T, box *sandbox.Sandbox, j job) {
 		return
 	}
 	began := time.Now()
-	_, log, err := j.attempt(t.Context(), box, &f, at)
+	_, log, err := j.attempt(t.Context(), box, &f, at, j.random(-2-j.seed).IntN(2) == 0)
 	r.Seconds = time.Since(began).Round(100 * time.Millisecond).Seconds()
 	switch {
 	case errors.As(err, &violation{}):

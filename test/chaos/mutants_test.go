@@ -33,9 +33,9 @@ type edit struct{ file, old, new string }
 
 var mutants = []mutant{
 	{"successor-first", []edit{{"drain/successor.go", "if m.sick && placed ||", "if m.surges() || m.sick && placed ||"}},
-		"remove-gke", "kill-after at release", "1: shop/single"},
+		"remove-gke", "kill-before at POST leases", "1: shop/single"},
 	{"one-pod-at-a-time", []edit{{"drain/evict.go", "if !m.surges() && status.Wanted > 0 {", "if false {"}},
-		"remove-gke", "at release", "1: shop/pair"},
+		"remove-gke", "kill-before at POST leases", "1: shop/pair"},
 	{"eviction-precondition", []edit{{"drain/internal/live/write.go", "if pinned {", "if false {"}},
 		"remove-gke", "freeze at POST pods/eviction", "1: shop/single"},
 	{"last-look", []edit{{"internal/run/call.go", "err = s.drainer.Verify(ctx, entry.Node, entry.UID)", "err = nil"}},
@@ -61,7 +61,7 @@ var mutants = []mutant{
 		{"internal/state/lease.go", "if rival != nil {\n\t\t\tl.lose(", "if false {\n\t\t\tl.lose("},
 		{"internal/state/lease.go", "age > l.duration*9/10", "false"},
 		{"internal/state/store.go", "if stored.Writer != state.Writer {", "if false {"},
-	}, "add-first-gke", "(second-run|freeze) at (PUT configmaps|cloud)", "[1-4]: "},
+	}, "add-first-gke", "second-run at (PUT configmaps #[23]|cloud)", "[1-4]: "},
 }
 
 // build compiles with an overlay, so that the checkout stays as it is.
@@ -108,20 +108,19 @@ func TestBrokenSafeguardsAreCaught(t *testing.T) {
 	}
 }
 
-// hunt plays the seeds that the mutant's trials match, until one ends in its verdict.
+// hunt plays each of the mutant's trials, latest write first, until one ends in its verdict.
 func (m mutant) hunt(t *testing.T, box *sandbox.Sandbox, j job, writes []point) {
-	const mostTrials, mostSeeds = 12, 10000
 	wanted, verdict := regexp.MustCompile(m.trials), regexp.MustCompile(m.verdict)
-	for tried := 0; tried < mostTrials && j.seed < mostSeeds; j.seed++ {
-		f, at := j.choose(writes)
-		if !wanted.MatchString(f.name + " at " + at.String()) {
-			continue
-		}
-		tried++
-		_, _, err := j.attempt(t.Context(), box, &f, at)
-		t.Logf("seed %d, %s at %s: %v", j.seed, f.name, at, err)
-		if errors.As(err, &violation{}) && verdict.MatchString(err.Error()) {
-			return
+	for _, f := range append([]fault{killBefore, killAfter}, otherFaults...) {
+		for _, at := range slices.Backward(writes) {
+			if !wanted.MatchString(f.name+" at "+at.String()) || f.where != nil && !slices.Contains(f.where(j.scenario, writes), at) {
+				continue
+			}
+			_, _, err := j.attempt(t.Context(), box, &f, at, true)
+			t.Logf("%s at %s: %v", f.name, at, err)
+			if errors.As(err, &violation{}) && verdict.MatchString(err.Error()) {
+				return
+			}
 		}
 	}
 	t.Errorf("no trial ended in %q", m.verdict)
