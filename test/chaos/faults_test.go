@@ -69,6 +69,8 @@ func freeze(ctx context.Context, t *trial, e exchange) error {
 		defer e.pass()
 	}
 	_, err := t.runClean(ctx, t.eitherCommand())
+	// A stale write does most harm once the controllers have followed the other run. What is left is judged later.
+	_ = t.tidied(ctx)
 	return err
 }
 

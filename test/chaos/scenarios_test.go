@@ -123,8 +123,12 @@ func (s scenario) set(ctx context.Context, box *sandbox.Sandbox, seed int) (stag
 // workloads has a pod to surge and two to evict in turn. Budgets come with some seeds only,
 // since a budget would also stop an eviction that the drain's own rules should have stopped.
 func (s scenario) workloads(target, other string, seed int) []runtime.Object {
-	pods := []sandbox.PodOption{sandbox.On(target), sandbox.StartDelay(300 * time.Millisecond), sandbox.StopDelay(200 * time.Millisecond)}
-	objects := []runtime.Object{sandbox.Deployment(namespace, "single", 1, pods...), sandbox.Deployment(namespace, "pair", 2, pods...)}
+	on, stops := sandbox.On(target), sandbox.StopDelay(200*time.Millisecond)
+	objects := []runtime.Object{
+		// A quicker successor could outrun an eviction that came too early, and hide it.
+		sandbox.Deployment(namespace, "single", 1, on, stops, sandbox.StartDelay(2*time.Second)),
+		sandbox.Deployment(namespace, "pair", 2, on, stops, sandbox.StartDelay(500*time.Millisecond)),
+	}
 	switch seed % 4 {
 	case 1:
 		objects = append(objects, sandbox.MinAvailable(namespace, "single", "1"), sandbox.Service(namespace, "single"))

@@ -194,21 +194,24 @@ func (t *trial) repeat(ctx context.Context, args []string, done func() error) (e
 		if err != nil {
 			continue
 		}
-		tidying, cancel := context.WithTimeout(ctx, calm)
-		err = sandbox.Until(tidying, func() error { return leftovers(ctx, t.box) })
-		cancel()
-		if err != nil {
+		if err := t.tidied(ctx); err != nil {
 			return err
 		}
 		// The cloud may take a moment to end a VM that was taken back.
-		tidying, cancel = context.WithTimeout(ctx, time.Second)
-		err = sandbox.Until(tidying, done)
+		moment, cancel := context.WithTimeout(ctx, time.Second)
+		err = sandbox.Until(moment, done)
 		cancel()
 		if err == nil {
 			return nil
 		}
 	}
 	return err
+}
+
+func (t *trial) tidied(ctx context.Context) error {
+	tidying, cancel := context.WithTimeout(ctx, calm)
+	defer cancel()
+	return sandbox.Until(tidying, func() error { return leftovers(ctx, t.box) })
 }
 
 func (t *trial) journalEmpty(ctx context.Context) error {
