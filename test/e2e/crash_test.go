@@ -134,7 +134,7 @@ func TestChangesInMidDrainSaveTheVM(t *testing.T) {
 func TestANodeThatVanishesIsNoFailure(t *testing.T) {
 	s := stuckScene(t)
 	first := s.midDrain("run")
-	s.must(s.cloud.Remove(s.nodes[0]))
+	s.must(box.Client.CoreV1().Nodes().Delete(t.Context(), s.nodes[0], metav1.DeleteOptions{}))
 	s.outcomes(first.exits(0), run.Gone)
 	if s.cloudWrites() != 0 || len(s.state().Journal) != 0 {
 		t.Errorf("%d cloud writes, journal %v", s.cloudWrites(), s.state().Journal)
