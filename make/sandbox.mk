@@ -1,5 +1,5 @@
 PROVIDER ?= gke
-SEEDS ?= 0-89
+SEEDS ?= 0-104
 LANES ?= 6
 SCENARIOS ?= .
 RESULTS ?= bin/chaos/results.jsonl
@@ -15,7 +15,7 @@ demo: bin/demo ## Shrink a sandbox cluster (PROVIDER=gke or eks)
 sandbox: bin/demo ## Keep the demo's cluster up, for kubectl and node-optimizer
 	@exec bin/demo -provider '$(PROVIDER)' -keep
 
-chaos: ## Run the fault test, or resume it (SEEDS=0-89, SCENARIOS=regexp, LANES=6)
+chaos: ## Run the fault test, or resume it (SEEDS=0-104, SCENARIOS=regexp, LANES=6)
 	go test ./test/chaos -v -count=1 -timeout 0 -run TestFaults -seeds '$(SEEDS)' -scenarios '$(SCENARIOS)' -lanes '$(LANES)' -results '$(abspath $(RESULTS))'
 
 chaos-mutants: ## Break each safeguard in turn, and expect the fault test to notice
